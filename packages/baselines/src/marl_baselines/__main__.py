@@ -1,0 +1,3 @@
+from marl_baselines.cli import main
+
+main()

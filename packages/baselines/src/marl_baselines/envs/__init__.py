@@ -1,0 +1,1 @@
+"""Environments, reached by id and only through the vector API."""

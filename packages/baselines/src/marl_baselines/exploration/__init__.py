@@ -1,0 +1,1 @@
+"""Exploration strategies. `protocol` says what one is, and `registry` gives each its name."""

@@ -1,0 +1,34 @@
+"""The strategies by name. Listing them does not import torch."""
+
+import re
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, cast
+
+from marl_baselines.errors import UserError, unknown
+
+if TYPE_CHECKING:
+    from marl_baselines.exploration.protocol import Strategy
+
+STRATEGIES: "dict[str, Strategy | str]" = {
+    "gumbel": "marl_baselines.exploration.greedy:Gumbel",
+    "epsilon": "marl_baselines.exploration.epsilon:Epsilon",
+    "central-epsilon": "marl_baselines.exploration.epsilon:CentralEpsilon",
+    "thompson": "marl_baselines.exploration.thompson:Thompson",
+    "autoregressive": "marl_baselines.exploration.autoregressive:Autoregressive",
+}
+
+
+def register_strategy(name: str, strategy: "Strategy") -> None:
+    """Let `explore` name a strategy of your own: a class, or any function of a `Setup`."""
+    if not re.fullmatch(r"[a-z][a-z0-9_-]{0,63}", name):  # it becomes part of file names
+        raise UserError(f"a strategy's name is a letter, then a-z, 0-9, - or _, got {name!r}")
+    if isinstance(STRATEGIES.get(name), str):
+        raise UserError(f"the name {name!r} belongs to a built-in strategy; choose another")
+    STRATEGIES[name] = strategy
+
+
+def find_strategy(name: str) -> "Strategy":
+    if name not in STRATEGIES:
+        raise unknown("strategy", name, STRATEGIES)
+    found = STRATEGIES[name]
+    return cast("Strategy", resolve_name(found)) if isinstance(found, str) else found

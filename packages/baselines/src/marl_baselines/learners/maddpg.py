@@ -1,0 +1,103 @@
+"""MADDPG (Lowe et al. 2017) for discrete actions, as in section 3.3 of Christianos 2019.
+
+Agent i has an actor mu_i(o_i), which gives logits, and a critic Q_i(o_1..o_N, a_1..a_N) over
+one-hot actions. Both have target copies. Nothing is shared between agents.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import cast
+
+import torch
+from torch import Tensor
+
+from marl_baselines.config import MaddpgConfig
+from marl_baselines.exploration.mixture import Mixture, Mode
+from marl_baselines.learners.collector import ReplayCollector
+from marl_baselines.learners.stack import Networks, Stack
+from marl_baselines.nn.batch import Batch, joined
+from marl_baselines.nn.mlp import Mlp, one_hot
+from marl_baselines.nn.rng import RunRng
+
+EVERYONE = slice(None)
+
+
+def value(critic: Mlp, obs: Tensor, joint_action: Tensor) -> Tensor:
+    """Return Q_i [R, n, B] for `obs` [R, N, B, D] and `joint_action` [R, n or 1, B, N * A]."""
+    state = joined(obs).expand(-1, joint_action.shape[1], -1, -1)
+    return critic(torch.cat([state.mT, joint_action.mT], dim=-2).mT)[..., 0]
+
+
+def td_target(batch: Batch, target_actor: Mlp, target_critic: Mlp, gamma: Tensor) -> Tensor:
+    """Equation 3.7: r + gamma Q', or r alone after termination. A time-out still bootstraps."""
+    next_action = one_hot(target_actor(batch.next_obs).argmax(-1), batch.action.shape[-1])
+    next_q = value(target_critic, batch.next_obs, joined(next_action))
+    return batch.reward + gamma * torch.where(batch.terminated, 0.0, next_q)  # [R, N, B]
+
+
+def critic_loss(critic: Mlp, batch: Batch, target: Tensor) -> Tensor:
+    return (value(critic, batch.obs, joined(batch.action)) - target).square().mean(-1)  # [R, N]
+
+
+@dataclass(frozen=True)
+class ActorObjective:
+    batch: Batch
+    critic: Mlp
+    logit_penalty: Tensor  # [R, 1, 1]
+
+    def loss(self, logits: Tensor, rng: RunRng, agents: slice = EVERYONE) -> Tensor:
+        """Equation 3.8: -Q_i, with agent i's replayed action swapped for a relaxed sample."""
+        relaxed = (logits + rng.gumbel(logits.shape[1:])).mT.softmax(-2)  # [R, n, A, B]
+        replayed = self.batch.action.mT  # [R, N, A, B]
+        is_own = torch.eye(replayed.shape[1], dtype=torch.bool, device=logits.device)[agents]
+        joint = torch.where(is_own[..., None, None], relaxed[:, :, None], replayed[:, None])
+        q = value(self.critic[:, agents], self.batch.obs, joint.flatten(2, 3).mT)  # [R, n, B]
+        return (self.logit_penalty * logits.square().mean(-1) - q).mean(-1)
+
+    def of(self, runs: slice) -> "ActorObjective":
+        return ActorObjective(self.batch.of(runs), self.critic[runs], self.logit_penalty[runs])
+
+
+class Maddpg:
+    def __init__(self, stack: Stack) -> None:
+        config, team = cast("MaddpgConfig", stack.config), stack.team
+        self.networks = networks = Networks(stack, config.hidden)
+        joint_size = team.agents * (team.obs_size + team.actions)
+        self.actor = networks.network("actor", team.agents, team.obs_size)
+        self.critic = networks.network("critic", team.agents, joint_size, 1, "critic_lr")
+        self.target_actor, self.target_critic = self.actor.copy(), self.critic.copy()
+        self.gamma, self.tau = stack.option("gamma"), stack.option("tau")
+        self.logit_penalty = stack.option("logit_penalty")
+        self.strategy = Mixture(stack.strategies, networks)
+        self.noise = [stack.keys(use) for use in ("actor masks", "actor samples", "strategy")]
+        self.collector = ReplayCollector(stack, config, self.act, self.update)
+
+    def act(self, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
+        return self.strategy.act(self.actor.mlp, obs, step, rng)
+
+    def update(self, batch: Batch) -> Tensor:
+        """Lines 11 to 17 of Algorithm 3, for all agents at once. Returns the losses, [R, N, 2]."""
+        mask_rng, sample_rng, strategy_rng = [keys.next() for keys in self.noise]
+
+        target = td_target(batch, self.target_actor, self.target_critic, self.gamma)
+        critic_losses = self.critic.minimise(lambda critic: critic_loss(critic, batch, target))
+
+        objective = ActorObjective(batch, self.critic.fast, self.logit_penalty)
+        masks = self.strategy.masks(self.actor.mlp, batch.obs, mask_rng)
+        actor_losses = self.actor.minimise(
+            lambda actor: objective.loss(actor(batch.obs, masks), sample_rng)
+        )
+        self.strategy.learn(objective, strategy_rng)
+
+        self.target_actor.weights.lerp_(self.actor.mlp.weights, self.tau)
+        self.target_critic.weights.lerp_(self.critic.mlp.weights, self.tau)
+        return torch.stack([critic_losses, actor_losses], dim=-1)
+
+    def advance(self, until: int) -> None:
+        self.collector.advance(until)
+
+    def modes(self) -> list[Mode]:
+        return self.strategy.modes(self.actor.mlp)
+
+    def snapshot(self, run: int) -> Mapping[str, Tensor]:
+        return self.networks.snapshot(run)

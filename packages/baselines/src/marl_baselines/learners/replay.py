@@ -1,0 +1,95 @@
+"""Replay memory for a stack of runs, which stores each observation once.
+
+A run's memory is a ring of rows. A step writes one row per environment: the observation that it
+led to, its action, reward and flag, and how far back the row with the observation before it lies.
+After a time-out that row keeps the true last observation, and the first of the next episode gets
+an extra row, which is never sampled. After a termination nothing reads the last observation, so
+the first of the next episode takes its place. A row's serial number counts the rows before it.
+"""
+
+import torch
+from torch import Tensor
+
+from marl_baselines.envs.team import Team
+from marl_baselines.nn.backend import in_memory
+from marl_baselines.nn.batch import Batch
+from marl_baselines.nn.mlp import one_hot
+from marl_baselines.nn.rng import RunRng
+
+
+def row_fields(team: Team) -> list[int]:
+    """Return the widths of a row's observation, action, reward, flag and distance back."""
+    return [team.agents * team.obs_size, team.agents, team.agents, 1, 1]
+
+
+class Replay:
+    def __init__(self, team: Team, capacity: int, first_obs: Tensor) -> None:
+        """Start from the environments' first observations, [R, E, N, D]."""
+        runs, self.envs = first_obs.shape[:2]
+        self.team, self.capacity = team, capacity
+        self.fields = row_fields(team)
+        device = first_obs.device
+        # The row past the ring takes the writes that a step with fixed shapes cannot leave out.
+        self.rows = first_obs.new_empty(runs, capacity + 1, sum(self.fields))
+        self.rows[:, : self.envs] = self._bare_rows(first_obs)
+        self.written = torch.full((runs, 1), self.envs, device=device)  # rows so far
+        self.current = torch.arange(self.envs, device=device).repeat(runs, 1)  # [R, E] serials
+        self.steps = torch.zeros(1, dtype=torch.int64, device=device)  # calls of `add`
+        # A ring of the serials at which recent steps' rows start; 0 until used.
+        self.starts = torch.zeros(runs, capacity // self.envs, dtype=torch.int64, device=device)
+        self._run = torch.arange(runs, device=device)[:, None]
+
+    def _bare_rows(self, obs: Tensor) -> Tensor:
+        return torch.nn.functional.pad(obs.flatten(2), (0, sum(self.fields[1:])))
+
+    def add(
+        self,
+        action: Tensor,  # [R, E, N]
+        reward: Tensor,  # [R, E, N]
+        obs: Tensor,  # [R, E, N, D], after any reset
+        last_obs: Tensor,  # [R, E, N, D], read where `timed_out`
+        terminated: Tensor,  # [R, E]
+        timed_out: Tensor,  # [R, E]
+    ) -> None:
+        serial = self.written + torch.arange(self.envs, device=obs.device)  # [R, E]
+        extra = self.written + self.envs + timed_out.cumsum(1) - 1
+        reached = torch.where(timed_out[..., None, None], last_obs, obs).flatten(2)
+        fields = [
+            reached,
+            action,
+            reward,
+            terminated[..., None],
+            (serial - self.current)[..., None],
+        ]
+        rows = torch.cat([field.to(obs.dtype) for field in fields], dim=-1)
+        extra_slot = torch.where(timed_out, extra % self.capacity, self.capacity)
+        slots = torch.cat([serial % self.capacity, extra_slot], dim=1)
+        self.rows[self._run, slots] = torch.cat([rows, self._bare_rows(obs)], dim=1)
+        self.starts[self._run, self.steps % self.starts.shape[1]] = self.written
+        self.current.copy_(torch.where(timed_out, extra, serial))
+        self.written.copy_(extra[:, -1:] + 1)
+        self.steps.add_(1)
+
+    def sample(self, size: int, rng: RunRng) -> Batch:
+        """Draw transitions uniformly, with replacement."""
+        # A step's rows point at most 2 E rows back. Steps that may point at lost rows are left out.
+        earliest = (self.starts - 2 * self.envs).clamp(min=0)
+        whole = (self.starts > 0) & (earliest >= self.written - self.capacity)
+        age = rng.integers(whole.sum(1, keepdim=True), (size,))  # [R, B]
+        start = self.starts.gather(1, (self.steps - 1 - age) % self.starts.shape[1])
+        serial = start + rng.integers(self.envs, (size,))
+        next_obs, action, reward, terminated, back = self._read(serial)
+        obs = self._read(serial - back[:, 0].long())[0]
+        per_agent = (self.team.agents, self.team.obs_size)
+        return Batch(
+            obs=obs.unflatten(1, per_agent).mT,
+            action=one_hot(action, self.team.actions),
+            reward=reward,
+            next_obs=next_obs.unflatten(1, per_agent).mT,
+            terminated=terminated > 0,
+        )
+
+    def _read(self, serial: Tensor) -> tuple[Tensor, ...]:
+        """Return the fields, each [R, width, B], of the rows with serials [R, B]."""
+        rows = in_memory(self.rows[self._run, in_memory(serial % self.capacity)])
+        return torch.split(in_memory(rows.mT), self.fields, dim=1)

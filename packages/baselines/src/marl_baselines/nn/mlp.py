@@ -1,0 +1,76 @@
+"""Many small networks as one tensor, so that one batched product runs a layer of them all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+
+from marl_baselines.nn.backend import in_memory
+from marl_baselines.nn.rng import RunRng
+
+Masks = Sequence[Tensor]  # for each hidden layer, [R, N, B, H] factors on its output
+
+
+@dataclass(frozen=True)
+class Mlp:
+    """R x N ReLU networks of one shape, which share nothing."""
+
+    sizes: tuple[int, ...]  # inputs, hidden widths, outputs
+    weights: Tensor  # [R, N, P]: each layer's [out, in] matrix, then its bias
+    products: torch.dtype | None = None  # type of the matrix products, if not that of the weights
+
+    @classmethod
+    def initial(cls, sizes: tuple[int, ...], agents: int, rng: RunRng) -> "Mlp":
+        """Draw weights as `torch.nn.Linear` does: uniform within 1 / sqrt(inputs)."""
+        layers = [
+            (2 * rng.uniform((agents, (inputs + 1) * outputs)) - 1) * inputs**-0.5
+            for inputs, outputs in pairwise(sizes)
+        ]
+        return cls(sizes, torch.cat(layers, dim=-1))
+
+    def __getitem__(self, index: slice | tuple[slice, slice]) -> "Mlp":
+        """Return the networks of some runs, or of some runs and agents."""
+        return replace(self, weights=self.weights[index])
+
+    def layers(self) -> list[tuple[Tensor, Tensor]]:
+        """Return views of each layer's matrix [R, N, out, in] and bias [R, N, out]."""
+        shapes = list(zip(self.sizes[1:], self.sizes, strict=False))
+        lengths = [length for rows, cols in shapes for length in (rows * cols, rows)]
+        parts = torch.split(self.weights, lengths, dim=-1)
+        return [
+            (parts[2 * layer].unflatten(-1, shape), parts[2 * layer + 1])
+            for layer, shape in enumerate(shapes)
+        ]
+
+    def __call__(self, inputs: Tensor, masks: Masks | None = None) -> Tensor:
+        """Map [R, N or 1, B, in] to [R, N, B, out]."""
+        # The batch is innermost in memory, which vectorises narrow layers and softmaxes.
+        x = inputs.mT  # [R, N, in, B]
+        *hidden, last = self.layers()
+        for layer, (matrix, bias) in enumerate(hidden):
+            x = self._linear(matrix, bias, x).relu()
+            if masks is not None:
+                x = x * masks[layer].mT
+        return self._linear(*last, x).mT
+
+    def _linear(self, matrix: Tensor, bias: Tensor, x: Tensor) -> Tensor:
+        if matrix.shape[-2] == 1:  # faster than a product, and a critic's value keeps its digits
+            return (matrix.mT * x).sum(-2, keepdim=True) + bias[..., None]
+        dtype = self.products or matrix.dtype
+        return matrix.to(dtype) @ x.to(dtype) + bias[..., None]
+
+
+def dropout_masks(
+    hidden: Sequence[int], agents: int, batch: int, rate: Tensor, rng: RunRng
+) -> Masks:
+    """Draw masks that drop each unit with chance `rate` [R, 1, 1] and keep the mean as it is."""
+    rate = rate[..., None]
+    draws = [rng.uniform((agents, width, batch)) for width in hidden]
+    return [in_memory(torch.where(draw < rate, 0.0, 1 / (1 - rate))).mT for draw in draws]
+
+
+def one_hot(actions: Tensor, count: int) -> Tensor:
+    """Map [..., B] indices to [..., B, count] floats, without reading them back from a GPU."""
+    return (actions[..., None, :] == torch.arange(count, device=actions.device)[:, None]).float().mT

@@ -1,0 +1,1 @@
+"""The run folder: what training writes, and all that reports read."""

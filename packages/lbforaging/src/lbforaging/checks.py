@@ -1,0 +1,66 @@
+"""Checks of what callers pass in. Every error names the field and the value."""
+
+import math
+from collections.abc import Sequence
+from enum import Enum
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lbforaging.kernels.board import ACTIONS
+
+MAX_LEVEL = 10_000  # keeps sums of levels exact in float32 observations
+
+Levels: TypeAlias = int | Sequence[int] | NDArray[np.integer[Any]]
+
+
+class OptionError(ValueError, AssertionError):
+    """An impossible option. The established `lbforaging` API raises AssertionError for these."""
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def whole(name: str, value: Any, low: int, high: int) -> int:
+    if not (_is_number(value) and value == int(value) and low <= value <= high):
+        raise OptionError(f"{name} must be a whole number from {low} to {high:,}, got {value!r}")
+    return int(value)
+
+
+def finite(name: str, value: Any) -> float:
+    if not _is_number(value):
+        raise OptionError(f"{name} must be a finite number, got {value!r}")
+    return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if value not in (True, False):  # the text "false" would count as true
+        raise OptionError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
+def levels(name: str, value: Any, count: int) -> NDArray[np.int64]:
+    """Return `count` levels from one level or from a sequence of them."""
+    values = list(value) if np.ndim(value) else [value] * count
+    if len(values) != count:
+        raise OptionError(f"{name} must be one level or {count} of them, got {value!r}")
+    return np.array([whole(name, level, 1, MAX_LEVEL) for level in values], np.int64)
+
+
+def joint_actions(actions: Any, shape: tuple[int, ...]) -> NDArray[np.int64]:
+    """Return integer actions of `shape`, from ints, whole floats or `Action` members."""
+    try:
+        given = np.asarray(actions)
+    except ValueError:
+        raise ValueError(f"expected actions of shape {shape}, got {actions!r}") from None
+    if given.shape not in (shape, (*shape, 1)):
+        raise ValueError(f"expected actions of shape {shape}, got shape {given.shape}: {given}")
+    if given.dtype.kind not in "iu" or given.min() < 0 or given.max() >= ACTIONS:
+        values = given.astype(object)
+        for action in values[~np.isin(values, range(ACTIONS))]:
+            name = action.name if isinstance(action, Enum) else action
+            raise ValueError(f"an action must be a whole number from 0 to 5, got {name!r}")
+    return np.ascontiguousarray(given.reshape(shape), np.int64)

@@ -1,0 +1,5 @@
+from lbforaging.single import SingleEnv
+
+
+class ForagingEnv(SingleEnv):
+    """Level-based foraging."""

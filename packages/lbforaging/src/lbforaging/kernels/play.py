@@ -1,0 +1,110 @@
+"""The calls that the environments make: a reset, a step or a look, at one board or a batch."""
+
+from lbforaging.kernels.board import (
+    ACTIONS,
+    Board,
+    Flags,
+    Floats,
+    Ints,
+    Rules,
+    Spawning,
+    board_in,
+    part,
+)
+from lbforaging.kernels.draw import NextWord, Stream
+from lbforaging.kernels.jit import entry
+from lbforaging.kernels.observe import observe
+from lbforaging.kernels.spawn import spawn
+from lbforaging.kernels.step import step
+
+RUNNING, TERMINATED, TRUNCATED, BAD_ACTION = range(4)
+
+
+@entry
+def observe_one(rules: Rules, board: Board, obs: Floats) -> None:
+    observe(rules, board, obs)
+
+
+@entry
+def reset_one(
+    rules: Rules,
+    spawning: Spawning,
+    board: Board,
+    notes: Ints,
+    claims: Ints,
+    stream: Stream,
+    seeded: bool,
+) -> None:
+    spawn(rules, spawning, board, notes, claims, stream, seeded)
+
+
+@entry
+def step_one(
+    rules: Rules,
+    board: Board,
+    actions: Ints,
+    rewards: Floats,
+    obs: Floats,
+    notes: Ints,
+    claims: Ints,
+) -> int:
+    """Step and observe. An action out of range is reported before anything changes."""
+    for action in actions:
+        if not 0 <= action < ACTIONS:
+            return BAD_ACTION
+    terminated, truncated = step(rules, board, actions, rewards, notes, claims)
+    observe(rules, board, obs)
+    return TERMINATED if terminated else TRUNCATED if truncated else RUNNING
+
+
+@entry
+def observe_batch(rules: Rules, boards: Board, obs: Floats, chosen: Flags) -> None:
+    """Observe every board that is marked in `chosen`."""
+    obs_size = len(obs) // len(chosen)
+    for slot in range(len(chosen)):
+        if chosen[slot]:
+            observe(rules, board_in(rules, boards, slot), part(obs, slot, obs_size))
+
+
+@entry
+def step_batch(
+    rules: Rules,
+    boards: Board,
+    notes: Ints,
+    claims: Ints,
+    actions: Ints,
+    rewards: Floats,
+    obs: Floats,
+    terminated: Flags,
+    truncated: Flags,
+    skip: Flags,
+) -> None:
+    """Step and observe every board that is not marked in `skip`."""
+    obs_size = len(obs) // len(skip)
+    for slot in range(len(skip)):
+        if not skip[slot]:
+            board = board_in(rules, boards, slot)
+            joint, paid = part(actions, slot, rules.agents), part(rewards, slot, rules.agents)
+            terminated[slot], truncated[slot] = step(rules, board, joint, paid, notes, claims)
+            observe(rules, board, part(obs, slot, obs_size))
+
+
+@entry
+def reset_batch(
+    rules: Rules,
+    spawning: Spawning,
+    boards: Board,
+    notes: Ints,
+    claims: Ints,
+    next_word: NextWord,
+    addresses: Ints,
+    obs: Floats,
+    chosen: Flags,
+    seeded: Flags,
+) -> None:
+    """Reset and observe every board that is marked in `chosen`, each from its own generator."""
+    for slot in range(len(chosen)):
+        if chosen[slot]:
+            board, stream = board_in(rules, boards, slot), (next_word, addresses[slot])
+            spawn(rules, spawning, board, notes, claims, stream, seeded[slot])
+    observe_batch(rules, boards, obs, chosen)

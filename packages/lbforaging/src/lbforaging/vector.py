@@ -1,0 +1,163 @@
+"""A batch of boards behind Gymnasium's vector API. It needs Gymnasium 1.1 or later."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.random import PCG64
+from numpy.typing import NDArray
+
+from lbforaging.batch import Batch, Mask
+from lbforaging.checks import OptionError, joint_actions, whole
+from lbforaging.game import MAX_OBSERVED, Game
+from lbforaging.kernels.board import ACTIONS
+from lbforaging.kernels.jit import thread_limit
+from lbforaging.seeding import checked_seed, expand_seed
+
+MAX_ENVS = 2**22
+NUMBERS_PER_THREAD = 100_000  # with fewer observed numbers, waking a thread costs what it saves
+
+Observations = NDArray[np.float32]
+
+
+class ForagingVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
+    """E boards at once: observations [E, N, ...], actions and rewards [E, N], flags [E].
+
+    Slot i replays the single env that is seeded with entry i of the list of seeds. One integer
+    stands for the list `lbforaging.expand_seed(seed, E)`.
+
+    Args:
+        num_envs: E.
+        autoreset_mode: A `gymnasium.vector.AutoresetMode` or its value.
+        num_threads: None uses as many as the batch repays, up to `NUMBA_NUM_THREADS`.
+        **options: Those of `lbforaging.game.Game`.
+    """
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        num_threads: int | None = None,
+        **options: Any,
+    ) -> None:
+        self.game = game = Game(**options)
+        self.num_envs = whole("num_envs", num_envs, 1, MAX_ENVS)
+        self._obs_shape = (self.num_envs, game.rules.agents, *game.obs_shape)
+        if (observed := math.prod(self._obs_shape)) > MAX_OBSERVED:
+            raise OptionError(
+                f"num_envs={num_envs} makes observations of {observed:,} numbers a step; "
+                f"the limit is {MAX_OBSERVED:,}"
+            )
+        if num_threads is None:
+            num_threads = max(1, min(thread_limit(), observed // NUMBERS_PER_THREAD))
+        self.num_threads = whole("num_threads", num_threads, 1, 1024)
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = {
+            "autoreset_mode": self.autoreset_mode,
+            "shared_reward": game.rules.shared_reward,
+        }
+        self.single_observation_space = batch_space(game.observation_space(), game.rules.agents)
+        self.single_action_space = spaces.MultiDiscrete([ACTIONS] * game.rules.agents)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+        self.boards = game.empty_board(self.num_envs)
+        self._none = np.zeros(self.num_envs, np.bool_)
+        self._ended = self._none  # boards that await their reset
+        self._generators: list[PCG64] = []  # empty until the first reset
+
+    def _bind(self) -> None:
+        self._batch = Batch(self.game, self.boards, self._generators, self.num_threads)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_batch"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._generators:
+            self._bind()
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Observations, dict[str, Any]]:
+        """Deal new boards: all of them, or those marked in `options["reset_mask"]`."""
+        seeds = self._seeds(seed)
+        chosen = self._chosen((options or {}).get("reset_mask"))
+        seeded = chosen & np.array([entry is not None or not self._generators for entry in seeds])
+        if not self._generators:
+            self._generators = [PCG64(entry) for entry in seeds]
+            self._bind()
+        else:
+            # Hashing a seed is the slow part of a reset, and paired comparisons repeat seeds.
+            start_of = cache(lambda entry: PCG64(entry).state)
+            for slot in np.flatnonzero(seeded).tolist():
+                self._generators[slot].state = start_of(seeds[slot])
+        obs = np.empty(self._obs_shape, np.float32)
+        self._batch.observe(obs, ~chosen)
+        self._batch.reset(obs, chosen, seeded)
+        self._ended = self._ended & ~chosen
+        return obs, {}
+
+    def _seeds(self, seed: Any) -> Sequence[int | None]:
+        if seed is None:
+            return [None] * self.num_envs
+        if np.ndim(seed) == 0:
+            return expand_seed(seed, self.num_envs)
+        if len(seed) != self.num_envs:
+            raise ValueError(f"expected {self.num_envs} seeds, got {len(seed)}")
+        return [None if entry is None else checked_seed(entry) for entry in seed]
+
+    def _chosen(self, reset_mask: Any) -> Mask:
+        chosen = ~self._none if reset_mask is None else np.array(reset_mask)
+        if chosen.dtype != np.bool_ or chosen.shape != self._none.shape:
+            raise ValueError(f"reset_mask must be {self.num_envs} booleans, got {reset_mask!r}")
+        if not (self._generators or chosen.all()):
+            raise ResetNeeded("the first reset() must deal every board: leave out reset_mask")
+        return chosen
+
+    def step(
+        self, actions: Any
+    ) -> tuple[Observations, NDArray[np.float64], Mask, Mask, dict[str, Any]]:
+        if not self._generators:
+            raise ResetNeeded("call reset() before step()")
+        if self.autoreset_mode is AutoresetMode.DISABLED and self._ended.any():
+            raise ResetNeeded(f"boards {np.flatnonzero(self._ended)} have ended: reset them")
+        actions = joint_actions(actions, self._obs_shape[:2])
+        obs = np.empty(self._obs_shape, np.float32)
+        rewards = np.zeros(actions.shape)
+        terminated, truncated = self._none.copy(), self._none.copy()
+        self._batch.step(actions, rewards, obs, terminated, truncated, self._ended)
+
+        info: dict[str, Any] = {}
+        if self.autoreset_mode is AutoresetMode.SAME_STEP:
+            to_reset = terminated | truncated
+            if to_reset.any():
+                info = _final_info(obs, to_reset)
+        else:
+            to_reset, self._ended = self._ended, terminated | truncated
+        if to_reset.any():
+            self._batch.reset(obs, to_reset, self._none)
+        return obs, rewards, terminated, truncated, info
+
+
+def _final_info(obs: Observations, ended: Mask) -> dict[str, Any]:
+    """Return the last observations of ended episodes, as Gymnasium's own vector envs do."""
+    slots = np.flatnonzero(ended)
+    final_obs = np.empty(len(ended), object)  # filled with None
+    final_obs[slots] = np.fromiter(obs[slots], object, len(slots))
+    return {
+        "final_obs": final_obs,
+        "_final_obs": ended.copy(),
+        "final_info": {},
+        "_final_info": ended.copy(),
+    }
