@@ -11,8 +11,6 @@ from marl_baselines.nn.batch import joined
 from marl_baselines.nn.mlp import Mlp, one_hot
 from marl_baselines.nn.rng import RunRng
 
-FOLLOWERS = slice(1, None)
-
 
 class Autoregressive(Thompson):
     """The first agent uses its actor, and each other one a conditional actor of its own.
@@ -47,7 +45,7 @@ class Autoregressive(Thompson):
         inputs = [self.conditioned(obs, actions, agent) for agent in range(1, self.team.agents)]
         stacked = torch.cat(inputs, dim=1)  # [R, N - 1, B, D + (N - 1) A]
         self.followers.minimise(
-            lambda actor: objective.loss(self.sample(actor, stacked, rng), rng, FOLLOWERS)
+            lambda actor: objective.loss(self.sample(actor, stacked, rng), rng, first_agent=1)
         )
 
     def conditioned(self, obs: Tensor, actions: Tensor, agent: int) -> Tensor:

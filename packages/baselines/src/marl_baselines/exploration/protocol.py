@@ -21,8 +21,8 @@ class Objective(Protocol):
     @property
     def batch(self) -> Batch: ...
 
-    def loss(self, logits: Tensor, rng: RunRng, agents: slice = ...) -> Tensor:
-        """Judge the logits [R, n, B, A] of some agents against their critics; return [R, n]."""
+    def loss(self, logits: Tensor, rng: RunRng, first_agent: int = 0) -> Tensor:
+        """Judge the logits [R, n, B, A] of n agents in a row by their critics; return [R, n]."""
 
     def of(self, runs: slice) -> "Objective": ...
 

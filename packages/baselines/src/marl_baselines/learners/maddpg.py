@@ -19,8 +19,6 @@ from marl_baselines.nn.batch import Batch, joined
 from marl_baselines.nn.mlp import Mlp, one_hot
 from marl_baselines.nn.rng import RunRng
 
-EVERYONE = slice(None)
-
 
 def value(critic: Mlp, obs: Tensor, joint_action: Tensor) -> Tensor:
     """Return Q_i [R, n, B] for `obs` [R, N, B, D] and `joint_action` [R, n or 1, B, N * A]."""
@@ -39,14 +37,15 @@ def critic_loss(critic: Mlp, batch: Batch, target: Tensor) -> Tensor:
     return (value(critic, batch.obs, joined(batch.action)) - target).square().mean(-1)  # [R, N]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ActorObjective:
     batch: Batch
     critic: Mlp
     logit_penalty: Tensor  # [R, 1, 1]
 
-    def loss(self, logits: Tensor, rng: RunRng, agents: slice = EVERYONE) -> Tensor:
+    def loss(self, logits: Tensor, rng: RunRng, first_agent: int = 0) -> Tensor:
         """Equation 3.8: -Q_i, with agent i's replayed action swapped for a relaxed sample."""
+        agents = slice(first_agent, first_agent + logits.shape[1])
         relaxed = (logits + rng.gumbel(logits.shape[1:])).mT.softmax(-2)  # [R, n, A, B]
         replayed = self.batch.action.mT  # [R, N, A, B]
         is_own = torch.eye(replayed.shape[1], dtype=torch.bool, device=logits.device)[agents]

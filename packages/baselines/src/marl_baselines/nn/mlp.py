@@ -13,7 +13,7 @@ from marl_baselines.nn.rng import RunRng
 Masks = Sequence[Tensor]  # for each hidden layer, [R, N, B, H] factors on its output
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mlp:
     """R x N ReLU networks of one shape, which share nothing."""
 
@@ -36,7 +36,7 @@ class Mlp:
 
     def layers(self) -> list[tuple[Tensor, Tensor]]:
         """Return views of each layer's matrix [R, N, out, in] and bias [R, N, out]."""
-        shapes = list(zip(self.sizes[1:], self.sizes, strict=False))
+        shapes = list(zip(self.sizes[1:], self.sizes[:-1], strict=True))
         lengths = [length for rows, cols in shapes for length in (rows * cols, rows)]
         parts = torch.split(self.weights, lengths, dim=-1)
         return [
