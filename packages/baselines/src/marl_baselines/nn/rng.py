@@ -31,7 +31,7 @@ class RunRng:
         # Multiply and xor-shift rounds, with constants from Wellons's hash prospector.
         x = _fold((index ^ low[:, None]) * 0x7FEB352D, 16) + high[:, None]
         x = _fold(_fold(x * 0x21F0AAAD, 15) * 0x735A2D97, 15) * 0x7FEB352D
-        return x.view(-1, *shape)
+        return x.view(len(x), *shape)
 
     def uniform(self, shape: Sequence[int]) -> Tensor:
         """Return [R, *shape] floats between 0 and 1, and never either."""

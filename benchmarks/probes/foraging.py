@@ -1,0 +1,55 @@
+"""Foraging with random actions, resets and observations included: ours, or release 2.0.0."""
+
+import gymnasium
+import numpy as np
+from timing import answer, arguments, best_rate
+
+import lbforaging
+
+task = arguments()
+size, agents, interface = task["size"], task["agents"], task["interface"]
+options = {
+    "players": agents,
+    "field_size": (size, size),
+    "max_num_food": task["foods"],
+    "sight": task.get("sight", size),
+    "grid_observation": task.get("grid", False),
+}
+env_id = f"Foraging-8x8-2p-2f-{task.get('version', 'v3')}"
+rng = np.random.default_rng(0)
+
+
+def single() -> int:
+    for joint in actions:
+        _, _, terminated, truncated, _ = env.step(joint)
+        if terminated or truncated:
+            env.reset()
+    return len(actions)
+
+
+def parallel() -> int:
+    for joint in actions:
+        env.step(joint)
+        if not env.agents:
+            env.reset()
+    return len(actions)
+
+
+def vector() -> int:
+    for joint in actions:
+        env.step(joint)
+    return len(actions) * env.num_envs
+
+
+if interface == "vector":
+    env = gymnasium.make_vec(env_id, task["envs"], **options)
+    actions = rng.integers(6, size=(204, task["envs"], agents))
+elif interface == "parallel":
+    env = lbforaging.parallel_env(env_id, **options)
+    joints = rng.integers(6, size=(500, agents)).tolist()
+    actions = [dict(zip(env.possible_agents, joint, strict=True)) for joint in joints]
+else:
+    env = gymnasium.make(env_id, disable_env_checker=True, **options)
+    actions = rng.integers(6, size=(500, agents)).tolist()
+env.reset(seed=0)
+answer(rate=best_rate({"single": single, "parallel": parallel, "vector": vector}[interface]))

@@ -1,0 +1,153 @@
+"""Time this project beside its peers in one run, and print the ratios. Use `nox -s bench`."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+PROBES = Path(__file__).parent / "probes"
+SMALL = {"size": 8, "agents": 2, "foods": 2}
+LARGE = {"size": 15, "agents": 4, "foods": 5}
+TASKS = {"8x8-2p-2f": SMALL, "15x15-4p-5f": LARGE}
+
+
+class Line(NamedTuple):
+    name: str
+    ours: float
+    against: float  # the peer's figure, the limit, or the whole of which ours is a share
+    at_least: float | None = None
+    at_most: float | None = None
+
+    def cells(self) -> list[str]:
+        ratio, target, met = self.ours / self.against, "", True
+        if self.at_least is not None:
+            target, met = f">= {self.at_least}", ratio >= self.at_least
+        if self.at_most is not None:
+            target, met = f"<= {self.at_most}", ratio <= self.at_most
+        figures = [
+            f"{x:,.0f}" if x >= 100 else f"{x:.3g}" for x in (self.ours, self.against, ratio)
+        ]
+        return [self.name, *figures, target + ("" if met else " MISSED")]
+
+
+class Bench:
+    def __init__(self, peers: Path) -> None:
+        self.peers = peers
+
+    def start(
+        self, name: str, peer: str = "", cores: int = 1, plain: bool = False, **task: Any
+    ) -> subprocess.Popen[bytes]:
+        python = self.peers / peer / "bin/python" if peer else sys.executable
+        allowed = sorted(os.sched_getaffinity(0))[:cores]
+        return subprocess.Popen(
+            [python, "-W", "ignore", PROBES / f"{name}.py", json.dumps(task)],
+            env=os.environ | {"NUMBA_DISABLE_JIT": str(int(plain))},
+            stdout=subprocess.PIPE,
+            preexec_fn=lambda: os.sched_setaffinity(0, allowed),
+        )
+
+    def probe(self, name: str, peer: str = "", **task: Any) -> dict[str, float]:
+        return _figures(self.start(name, peer, **task))
+
+    def rate(self, name: str, peer: str = "", **task: Any) -> float:
+        return self.probe(name, peer, **task)["rate"]
+
+    def single(self) -> Iterator[Line]:
+        for name, task in TASKS.items():
+            old = self.rate("foraging", "lbforaging", interface="single", **task)
+            for how, plain, target in [("CPython", True, 6), ("numba", False, 25)]:
+                ours = self.rate("foraging", interface="single", plain=plain, **task)
+                yield Line(f"one env, {how}, {name} / lbforaging 2.0.0", ours, old, target)
+        ours, old = (
+            min(self.probe("foraging_import", peer)["seconds"] for _ in range(7))
+            for peer in ("", "lbforaging")
+        )
+        yield Line("import, seconds / lbforaging 2.0.0", ours, old, at_most=0.5)
+
+    def vector(self) -> Iterator[Line]:
+        for name, task in TASKS.items():
+            peer = self.rate("jumanji_foraging", "jumanji", **task)
+            ours = self.rate("foraging", interface="vector", envs=1024, version="v4", **task)
+            yield Line(f"1,024 envs, {name} / Jumanji", ours, peer, 15)
+        many = {"interface": "vector", "envs": 32_768, **SMALL}
+        two, one = (self.rate("foraging", cores=cores, **many) for cores in (2, 1))
+        yield Line("32,768 envs, two cores / one", two, one)
+
+    def maddpg(self) -> Iterator[Line]:
+        job = {"seeds": 5, "steps": 250_000, "threads": 1}
+        peer = self.rate("agilerl_maddpg", "agilerl")
+        limit = self.rate("matrix_limit", precision="float32")
+        default = self.probe("maddpg", **job)
+        rates = {"float32": default["rate"]}
+        if default["bfloat16"]:
+            rates = {"bfloat16": default["rate"]}
+            rates["float32"] = self.rate("maddpg", precision="float32", **job)
+        for precision, rate in rates.items():
+            yield Line(f"epsilon, {precision} / AgileRL", rate, peer, 10)
+            yield Line(f"epsilon, {precision} / float32 product limit", rate, limit, 0.4)
+        if default["bfloat16"]:
+            own_limit = self.rate("matrix_limit", precision="bfloat16")
+            yield Line("epsilon, bfloat16 / bfloat16 product limit", default["rate"], own_limit)
+        yield Line("epsilon, time spent evaluating", default["evaluation"], 1, at_most=0.1)
+        for explore, target in [("thompson", 0.75), ("autoregressive", 0.55)]:
+            other = self.probe("maddpg", explore=[explore], **job)
+            yield Line(f"{explore} / epsilon", other["rate"], default["rate"], target)
+            yield Line(f"{explore}, time spent evaluating", other["evaluation"], 1, at_most=0.1)
+
+    def scaling(self) -> Iterator[Line]:
+        one = self.rate("maddpg", seeds=10, steps=250_000, threads=1)
+        two = self.rate("maddpg", cores=2, seeds=10, steps=250_000, threads=2)
+        yield Line("10 seeds, two cores / one", two, one, 1.7)
+        # Rare updates fill the replays quickly, and need the same memory as frequent ones.
+        full = self.start("maddpg", cores=2, seeds=10, steps=1.1e6, update_interval=2000, threads=2)
+        peak = _peak_memory(full)
+        _figures(full)
+        yield Line("10 seeds with full replays, GiB", peak / 2**30, 1, at_most=2.5)
+
+
+def _figures(process: subprocess.Popen[bytes]) -> dict[str, float]:
+    output, _ = process.communicate()
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return json.loads(output.splitlines()[-1])
+
+
+def _peak_memory(process: subprocess.Popen[bytes]) -> int:
+    """Watch the memory of a process and its workers, with shared pages counted once."""
+    parent, peak = psutil.Process(process.pid), 0
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            family = [parent, *parent.children(recursive=True)]
+            peak = max(peak, sum(member.memory_full_info().pss for member in family))
+        time.sleep(0.2)
+    return peak
+
+
+def main() -> None:
+    groups = ["single", "vector", "maddpg", "scaling"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", type=Path, required=True, help="a virtual environment for each")
+    parser.add_argument("groups", nargs="*", default=groups, help=f"some of {groups}")
+    args = parser.parse_args()
+    console, bench = Console(width=120, markup=False), Bench(args.peers)
+    table = Table("steps/s, unless named", "ours", "against", "ratio", "target", box=box.MARKDOWN)
+    for group in args.groups:
+        console.log(f"timing {group}")
+        for line in getattr(bench, group)():
+            table.add_row(*line.cells())
+    console.print(table)
+
+
+if __name__ == "__main__":
+    main()

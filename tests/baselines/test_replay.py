@@ -1,0 +1,85 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from lbforaging.foraging import ForagingEnv
+from marl_baselines.envs.team import Team
+from marl_baselines.learners.maddpg import Maddpg
+from marl_baselines.learners.replay import Replay
+from marl_baselines.nn.rng import RunKeys
+from marl_baselines.seeding import derive
+from support.learning import one_run
+
+R, E = 2, 3
+
+
+def transitions(batch, run):
+    """Return a run's samples as tuples. What follows a termination is never read."""
+    next_obs = batch.next_obs.masked_fill(batch.terminated[..., None], 0)
+    fields = [batch.obs, batch.action.argmax(-1), batch.reward, next_obs, batch.terminated]
+    rows = torch.cat([field[run].transpose(0, 1).flatten(1).float() for field in fields], dim=1)
+    return [tuple(row) for row in rows.tolist()]
+
+
+@given(
+    capacity=st.integers(4 * E, 60),
+    steps=st.integers(1, 40),
+    time_outs=st.sampled_from([0.0, 0.2, 1.0]),
+    seed=st.integers(0, 1000),
+)
+def test_samples_are_uniform_over_the_latest_true_transitions(capacity, steps, time_outs, seed):
+    generator = torch.Generator().manual_seed(seed)
+
+    def draw(*shape):
+        return torch.rand(R, E, *shape, generator=generator)
+
+    obs = draw(1, 1)
+    replay, history = Replay(Team(agents=1, obs_size=1, actions=4), capacity, obs), []
+    for _ in range(steps):
+        action, reward, last, after = (4 * draw(1)).long(), draw(1), draw(1, 1), draw(1, 1)
+        timed_out = draw() < time_outs
+        terminated = (draw() < 0.2) & ~timed_out
+        replay.add(action, reward, after, last, terminated, timed_out)
+        reached = torch.where(timed_out, last[..., 0, 0], after[..., 0, 0]) * ~terminated
+        fields = [obs[..., 0, 0], action[..., 0], reward[..., 0], reached, terminated]
+        history.append(torch.stack([field.float() for field in fields], -1))  # [R, E, 5]
+        obs = after
+    batch = replay.sample(4000, RunKeys(range(R), "test", obs.device).next())
+    for run in range(R):
+        counts = Counter(transitions(batch, run))
+        true = [tuple(row) for step in history for row in step[run].tolist()]
+        assert set(counts) == set(true[-len(counts) :])
+        rows_per_step = 2 * E if time_outs else E
+        assert len(counts) >= E * min(steps, (capacity - 2 * E) // rows_per_step)
+        assert stats.chisquare(list(counts.values())).pvalue > 1e-5
+
+
+@pytest.mark.parametrize("limit", [1, 6])
+def test_a_learner_sees_exactly_the_steps_that_single_envs_play(limit):
+    """So there is no filler step, and a time-out bootstraps from its true last observation."""
+    options = {"max_cycles": limit, "max_food_level": 1}
+    learner = Maddpg(one_run(env_options=options, replay_size=2000))
+    singles = [ForagingEnv(field_size=(5, 5), max_num_food=1, **options) for _ in range(10)]
+    obs = [
+        env.reset(seed=seed)[0]
+        for env, seed in zip(singles, derive(0, "training", 10), strict=True)
+    ]
+    played, endings = set(), Counter()
+    for step in range(10, 401, 10):
+        for slot, actions in enumerate(learner.collector.action[0].tolist()):
+            after, rewards, terminated, truncated, _ = singles[slot].step(actions)
+            reached = np.ravel(after) * (not terminated)
+            row = [*np.ravel(obs[slot]), *actions, *rewards, *reached, terminated]
+            played.add(tuple(np.float32(row).tolist()))
+            obs[slot] = singles[slot].reset()[0] if terminated or truncated else after
+            endings[terminated, truncated] += 1
+        learner.advance(step)
+    assert endings[True, False] > 0
+    assert endings[False, True] > 0
+    rng = RunKeys([0], "test", torch.device("cpu")).next()
+    assert set(transitions(learner.collector.replay.sample(10_000, rng), 0)) == played

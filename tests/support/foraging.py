@@ -1,0 +1,41 @@
+"""Helpers that the foraging tests share."""
+
+import numpy as np
+from hypothesis import strategies as st
+
+RULES = ["thesis", "v0", "v1", "v2", "v3", "v4"]
+SEEDS = st.integers(0, 2**64)
+
+
+def games(rules=RULES):
+    """Options of small, crowded games, in which agents often meet and load."""
+    return st.fixed_dictionaries(
+        {
+            "rules": st.sampled_from(rules),
+            "players": st.integers(1, 6),
+            "field_size": st.tuples(st.integers(5, 7), st.integers(5, 8)),
+            "max_num_food": st.integers(1, 3),
+            "sight": st.sampled_from([0, 1, 2, 8]),
+            "force_coop": st.booleans(),
+        }
+    )
+
+
+def random_actions(seed, *shape):
+    """Actions with many loads, so that episodes end in both ways."""
+    return np.random.default_rng(seed).choice(6, shape, p=[0.05, 0.15, 0.15, 0.15, 0.15, 0.35])
+
+
+def listed(obs):
+    return np.asarray(obs).tolist()
+
+
+def play(env, actions):
+    """Play on, with a reset after each episode, and return all that was seen."""
+    seen = []
+    for joint in actions:
+        obs, rewards, terminated, truncated, _ = env.step(joint)
+        seen.append((listed(obs), list(rewards), terminated, truncated))
+        if terminated or truncated:
+            seen.append(listed(env.reset()[0]))
+    return seen

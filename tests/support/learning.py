@@ -1,0 +1,78 @@
+"""Helpers that the baselines tests share: tiny games, and stacks to train on them."""
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, MultiDiscrete
+from gymnasium.vector import VectorEnv
+
+from marl_baselines import MaddpgConfig
+from marl_baselines.config import Run
+from marl_baselines.envs.task import find_task
+from marl_baselines.exploration.registry import find_strategy
+from marl_baselines.learners.stack import Stack
+from marl_baselines.nn.backend import Backend
+
+STRATEGIES = ["gumbel", "epsilon", "central-epsilon", "thompson", "autoregressive"]
+SMALL = {
+    "env": "Foraging-5x5-2p-1f-v4",
+    "steps": 600,
+    "envs": 10,
+    "hidden": (16, 8),
+    "batch_size": 32,
+    "update_interval": 10,
+    "warmup_steps": 100,
+    "replay_size": 1000,
+    "eval_interval": 300,
+    "eval_episodes": 4,
+    "final_episodes": 10,
+    "device": "cpu",
+    "threads": 1,
+    "compile": "off",
+    "precision": "float32",
+}
+
+
+def small(**options):
+    return MaddpgConfig(**SMALL | options)
+
+
+def stack_of(runs, **backend):
+    task = find_task(runs[0].config.env, runs[0].config.env_options)
+    strategies = tuple(find_strategy(run.explore) for run in runs)
+    return Stack(
+        runs=tuple(runs),
+        strategies=strategies,
+        task=task,
+        team=task.team(),
+        backend=Backend(**backend),
+    )
+
+
+def one_run(explore="epsilon", seed=0, **options):
+    return stack_of([Run(small(**options), explore, seed)])
+
+
+class SignalGame(VectorEnv):
+    """Each agent sees a sign. The team earns 1 if all of them name theirs, in a single step."""
+
+    def __init__(self, num_envs, autoreset_mode, agents=2, signs=3):
+        self.num_envs, self.agents, self.signs = num_envs, agents, signs
+        self.metadata = {"autoreset_mode": autoreset_mode, "shared_reward": True}
+        self.single_observation_space = Box(0, 1, (agents, signs))
+        self.single_action_space = MultiDiscrete([signs] * agents)
+
+    def deal(self):
+        self.shown = np.array([rng.integers(self.signs, size=self.agents) for rng in self.rngs])
+        return np.eye(self.signs, dtype=np.float32)[self.shown]
+
+    def reset(self, *, seed, options=None):
+        self.rngs = [np.random.default_rng(entry) for entry in seed]
+        return self.deal(), {}
+
+    def step(self, actions):
+        won = (actions == self.shown).all(1, keepdims=True)
+        over = np.ones(self.num_envs, bool)
+        return self.deal(), won * np.ones(self.agents), over, ~over, {}
+
+
+gymnasium.register("SignalGame-v0", vector_entry_point=SignalGame)
