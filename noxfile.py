@@ -1,6 +1,7 @@
 """Checks and benchmarks. Plain `nox` runs lint, types and tests."""
 
 import os
+import tempfile
 from pathlib import Path
 
 import nox
@@ -65,3 +66,48 @@ def bench(session: nox.Session) -> None:
     for name in PEER_PACKAGES:
         install_peer(session, name)
     session.run("python", "benchmarks/run.py", "--peers", PEERS, *session.posargs)
+
+
+@nox.session(python=["3.10", "3.11", "3.12", "3.13"])
+@nox.parametrize("gymnasium", ["newest", "0.29.1"])
+@nox.parametrize("numba", [False, True])
+def envs(session: nox.Session, numba: bool, gymnasium: str) -> None:
+    """Test the environment packages alone, across Python, numba and Gymnasium versions."""
+    old = [] if gymnasium == "newest" else [f"gymnasium=={gymnasium}", "pettingzoo==1.24.3"]
+    session.install("packages/lbforaging" + "[fast]" * numba, *old, *GROUPS["tests"])
+    folders = ["tests/lbforaging", "tests/contract"]
+    session.run("python", "-m", "pytest", *folders, *(session.posargs or ["-n", "2"]))
+
+
+@nox.session
+def build(session: nox.Session) -> None:
+    """Build wheel and sdist; install each alone, and play an episode outside the checkout."""
+    install(session, "build")
+    script = Path("tests/peers/play_installed.py").resolve()
+    with tempfile.TemporaryDirectory() as folder:
+        session.run("python", "-m", "build", "--outdir", folder, "packages/lbforaging", silent=True)
+        with session.chdir(folder):
+            for index, archive in enumerate(sorted(Path().iterdir())):
+                scripts = Path(f"clean{index}/bin").resolve()
+                session.run("python", "-m", "venv", scripts.parent)
+                session.run(scripts / "pip", "install", archive, external=True, silent=True)
+                session.run(scripts / "python", script, external=True)
+                session.run(scripts / "lbforaging-play", "--help", external=True, silent=True)
+
+
+@nox.session
+def parity(session: nox.Session) -> None:
+    """Check that v3 plays the episodes of `lbforaging` 2.0.0, seed for seed."""
+    install(session, "-e", "packages/lbforaging[fast]")
+    peer = install_peer(session, "lbforaging")
+    for flags in ("either", "exact"):
+        script = ["tests/peers/record_episodes.py", flags]
+        theirs, ours = (
+            str(session.run(python, *script, external=True, silent=True)).splitlines()
+            for python in (peer, "python")
+        )
+        for their_game, our_game in zip(theirs, ours, strict=True):
+            if their_game != our_game:
+                session.error(f"episodes differ:\n{their_game}\n{our_game}")
+        steps = sum(int(game.split()[0]) for game in ours)
+        session.log(f"{steps:,} steps of {len(ours)} games are equal, with {flags} end flags")

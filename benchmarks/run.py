@@ -20,6 +20,11 @@ PROBES = Path(__file__).parent / "probes"
 SMALL = {"size": 8, "agents": 2, "foods": 2}
 LARGE = {"size": 15, "agents": 4, "foods": 5}
 TASKS = {"8x8-2p-2f": SMALL, "15x15-4p-5f": LARGE}
+VARIANTS = {
+    "grid, 8x8-2p-2f": {**SMALL, "grid": True},
+    "2s, 15x15-4p-5f": {**LARGE, "sight": 2},
+    "50x50-30p-30f": {"size": 50, "agents": 30, "foods": 30},
+}
 
 
 class Line(NamedTuple):
@@ -69,6 +74,12 @@ class Bench:
             for how, plain, target in [("CPython", True, 6), ("numba", False, 25)]:
                 ours = self.rate("foraging", interface="single", plain=plain, **task)
                 yield Line(f"one env, {how}, {name} / lbforaging 2.0.0", ours, old, target)
+            ours = self.rate("foraging", interface="parallel", plain=True, **task)
+            yield Line(f"PettingZoo, CPython, {name} / lbforaging 2.0.0", ours, old, 4)
+        for name, task in VARIANTS.items():
+            old = self.rate("foraging", "lbforaging", interface="single", **task)
+            ours = self.rate("foraging", interface="single", **task)
+            yield Line(f"one env, numba, {name} / lbforaging 2.0.0", ours, old, 6)
         ours, old = (
             min(self.probe("foraging_import", peer)["seconds"] for _ in range(7))
             for peer in ("", "lbforaging")

@@ -48,6 +48,14 @@ elif interface == "parallel":
     env = lbforaging.parallel_env(env_id, **options)
     joints = rng.integers(6, size=(500, agents)).tolist()
     actions = [dict(zip(env.possible_agents, joint, strict=True)) for joint in joints]
+elif options["grid_observation"] and not hasattr(lbforaging, "__version__"):
+    # Release 2.0.0 cannot build the grid's space, but can still compute its observations.
+    env = gymnasium.make(env_id, disable_env_checker=True, **options | {"grid_observation": False})
+    env.unwrapped._grid_observation = True
+    env.unwrapped.observation_space = [
+        gymnasium.spaces.Box(0, 9, (3, 2 * size + 1, 2 * size + 1))
+    ] * agents
+    actions = rng.integers(6, size=(500, agents)).tolist()
 else:
     env = gymnasium.make(env_id, disable_env_checker=True, **options)
     actions = rng.integers(6, size=(500, agents)).tolist()

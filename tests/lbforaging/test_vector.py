@@ -1,7 +1,5 @@
-import copy
+import multiprocessing
 import os
-import pickle
-import random
 import subprocess
 import sys
 
@@ -9,52 +7,15 @@ import gymnasium
 import numpy as np
 import pytest
 from hypothesis import given
-from hypothesis import strategies as st
 
-import lbforaging
 from lbforaging.foraging import ForagingEnv
-from support.foraging import SEEDS, games, listed, random_actions
+from support.episodes import SEEDS, listed, rollout
+from support.foraging import games, random_actions
 
 pytestmark = pytest.mark.skipif(
     not hasattr(gymnasium.vector, "AutoresetMode"), reason="needs Gymnasium 1.1"
 )
 ID = "Foraging-8x8-2p-2f-v4"
-
-
-def rollout(envs, actions):
-    return [[listed(part) for part in envs.step(joint)[:4]] for joint in actions]
-
-
-@pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
-@given(options=games(), seed=SEEDS, threads=st.integers(1, 3), grid=st.booleans())
-def test_slot_i_replays_the_single_env_with_seed_i(mode, options, seed, threads, grid):
-    options = options | {"max_cycles": 9, "grid_observation": grid, "penalty": 0.1}
-    seeds = lbforaging.expand_seed(seed, 3)
-    envs = gymnasium.make_vec(ID, 3, autoreset_mode=mode, num_threads=threads, **options)
-    singles = [ForagingEnv(**options) for _ in seeds]
-    first = [single.reset(seed=seed)[0] for single, seed in zip(singles, seeds, strict=True)]
-    assert listed(envs.reset(seed=seed)[0]) == listed(first)
-    ended = np.zeros(3, bool)
-    for actions in random_actions(seed, 25, 3, options["players"]):
-        obs, rewards, terminated, truncated, info = envs.step(actions)
-        assert obs in envs.observation_space
-        fillers, ended = ended & (mode == "NextStep"), terminated | truncated
-        for slot, single in enumerate(singles):
-            if fillers[slot]:
-                expected = (single.reset()[0], [0.0] * options["players"], False, False)
-            else:
-                expected = single.step(actions[slot])[:4]
-            if mode == "SameStep" and ended[slot]:
-                assert listed(info["final_obs"][slot]) == listed(expected[0])
-                assert listed(info["_final_obs"]) == listed(info["_final_info"]) == listed(ended)
-                expected = (single.reset()[0], *expected[1:])
-            found = (obs[slot], rewards[slot], terminated[slot], truncated[slot])
-            assert list(map(listed, found)) == list(map(listed, expected))
-        if mode == "Disabled" and ended.any():
-            expected = [
-                s.reset()[0] if e else o for s, e, o in zip(singles, ended, obs, strict=True)
-            ]
-            assert listed(envs.reset(options={"reset_mask": ended})[0]) == listed(expected)
 
 
 @given(options=games(), seed=SEEDS)
@@ -67,11 +28,6 @@ def test_reseeding_forgets_everything_before(options, seed):
     assert rollout(used, actions) == rollout(new, actions)
 
 
-def test_one_seed_expands_whatever_the_batch_and_shares_nothing():
-    assert lbforaging.expand_seed(np.int64(7), 3) == lbforaging.expand_seed(7, 1000)[:3]
-    assert len({s for seed in range(50) for s in lbforaging.expand_seed(seed, 100)}) == 5000
-
-
 def test_a_list_of_seeds_may_repeat_and_leave_slots_alone():
     envs, twin = gymnasium.make_vec(ID, 3), gymnasium.make_vec(ID, 3)
     envs.reset(seed=[1, 2, 3])
@@ -81,35 +37,12 @@ def test_a_list_of_seeds_may_repeat_and_leave_slots_alone():
     assert listed(obs[1]) == listed(twin.reset()[0][1])
 
 
-@pytest.mark.parametrize("clone", [copy.deepcopy, lambda envs: pickle.loads(pickle.dumps(envs))])
-def test_a_copy_resumes_exactly_and_alone(clone):
-    envs = gymnasium.make_vec(ID, 4, rules="v3")
-    envs.reset(seed=0)
-    actions = random_actions(0, 170, 4, 2)
-    rollout(envs, actions[:50])
-    twin = clone(envs)
-    assert rollout(envs, actions[50:]) == rollout(twin, actions[50:])
-
-
-def test_global_random_state_is_neither_read_nor_changed():
-    def after_seeding_globally(seed):
-        random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
-        envs = gymnasium.make_vec(ID, 2)
-        envs.reset(seed=0)
-        seen = rollout(envs, random_actions(0, 120, 2, 2))
-        assert random.random() == random.Random(seed).random()
-        assert np.random.random() == np.random.RandomState(seed).random()  # noqa: NPY002
-        return seen
-
-    assert after_seeding_globally(1) == after_seeding_globally(2)
-
-
 DIGEST = """
 import hashlib, itertools, gymnasium, numpy as np, lbforaging
 from lbforaging.kernels.jit import COMPILED
 digest = hashlib.sha256()
-for rules, grid, sight in itertools.product(["thesis", "v0", "v1", "v2", "v3", "v4"], [0, 1], [1, 6]):
+versions = ["thesis", "v0", "v1", "v2", "v3", "v4"]
+for rules, grid, sight in itertools.product(versions, [0, 1], [1, 6]):
     envs = gymnasium.make_vec(
         "Foraging-6x6-4p-3f-v4", 3, rules=rules, grid_observation=grid, sight=sight, penalty=0.1
     )
@@ -165,3 +98,30 @@ def test_misuse_is_refused():
         envs.step([[0, 0], [0, 0]])
     with pytest.raises(ValueError, match="num_envs=4000000"):
         gymnasium.make_vec("Foraging-19x19-9p-9f-v4", 4_000_000)
+
+
+def test_chosen_slots_can_start_from_a_hand_made_board():
+    envs = gymnasium.make_vec(ID, 2)
+    dealt, _ = envs.reset(seed=0)
+    made = {"agents": [(0, 0, 1), (7, 7, 2)], "foods": [(0, 1, 1)]}
+    obs, _ = envs.reset(options={**made, "reset_mask": np.array([False, True])})
+    assert listed(obs) == [listed(dealt[0]), listed(ForagingEnv().reset(options=made)[0])]
+    assert envs.step([[0, 0], [5, 0]])[2].tolist() == [False, True]
+
+
+def steps_in_threads(envs):
+    sys.exit(len(rollout(envs, random_actions(0, 3, 4, 2))))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_threads_work_in_a_forked_child():
+    envs = gymnasium.make_vec(ID, 4, num_threads=2)
+    envs.reset(seed=0)
+    rollout(envs, random_actions(0, 3, 4, 2))
+    child = multiprocessing.get_context("fork").Process(
+        target=steps_in_threads, args=[envs], daemon=True
+    )
+    child.start()
+    child.join(30)
+    assert child.exitcode == 3

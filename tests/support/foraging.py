@@ -3,8 +3,9 @@
 import numpy as np
 from hypothesis import strategies as st
 
+from lbforaging.foraging import ForagingEnv
+
 RULES = ["thesis", "v0", "v1", "v2", "v3", "v4"]
-SEEDS = st.integers(0, 2**64)
 
 
 def games(rules=RULES):
@@ -26,16 +27,13 @@ def random_actions(seed, *shape):
     return np.random.default_rng(seed).choice(6, shape, p=[0.05, 0.15, 0.15, 0.15, 0.15, 0.35])
 
 
-def listed(obs):
-    return np.asarray(obs).tolist()
+def board(agents, foods, **options):
+    """Return an env that has started from these (row, col, level) pieces."""
+    roomy = {"players": len(agents), "max_num_food": len(foods), "max_food_level": 9}
+    env = ForagingEnv(**roomy | options)
+    env.reset(options={"agents": agents, "foods": foods})
+    return env
 
 
-def play(env, actions):
-    """Play on, with a reset after each episode, and return all that was seen."""
-    seen = []
-    for joint in actions:
-        obs, rewards, terminated, truncated, _ = env.step(joint)
-        seen.append((listed(obs), list(rewards), terminated, truncated))
-        if terminated or truncated:
-            seen.append(listed(env.reset()[0]))
-    return seen
+def positions(env):
+    return [player.position for player in env.players]

@@ -15,7 +15,7 @@ from lbforaging.game import Game
 from lbforaging.kernels import play
 from lbforaging.kernels.board import Board
 from lbforaging.kernels.draw import stream_of
-from lbforaging.kernels.jit import bind, flat
+from lbforaging.kernels.jit import bind, flat, flat_fields
 
 Mask = NDArray[np.bool_]
 Parts = list[tuple[slice, Callable[..., None]]]  # a kernel, bound to each run of boards
@@ -41,7 +41,14 @@ class Batch:
             slots = slice(*ends)
             own = Board(*(flat(field[slots]) for field in boards))
             notes, claims = map(flat, game.scratch())
-            dealing = (game.bound_spawning(), own, notes, claims, next_word, flat(addresses[slots]))
+            dealing = (
+                flat_fields(game.spawning),
+                own,
+                notes,
+                claims,
+                next_word,
+                flat(addresses[slots]),
+            )
             stepping = (ints, doubles, floats, flags, flags, flags)
             observe = bind(play.observe_batch, game.rules, own, free=(floats, flags))
             step = bind(play.step_batch, game.rules, own, notes, claims, free=stepping)

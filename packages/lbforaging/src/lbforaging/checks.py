@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from enum import Enum
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -59,8 +58,7 @@ def joint_actions(actions: Any, shape: tuple[int, ...]) -> NDArray[np.int64]:
     if given.shape not in (shape, (*shape, 1)):
         raise ValueError(f"expected actions of shape {shape}, got shape {given.shape}: {given}")
     if given.dtype.kind not in "iu" or given.min() < 0 or given.max() >= ACTIONS:
-        values = given.astype(object)
-        for action in values[~np.isin(values, range(ACTIONS))]:
-            name = action.name if isinstance(action, Enum) else action
-            raise ValueError(f"an action must be a whole number from 0 to 5, got {name!r}")
+        for action in np.asarray(actions, object).flat:
+            if action not in range(ACTIONS):
+                raise ValueError(f"an action must be a whole number from 0 to 5, got {action!r}")
     return np.ascontiguousarray(given.reshape(shape), np.int64)

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from lbforaging.checks import Levels, OptionError, finite, flag, levels, whole
 from lbforaging.kernels.board import COUNTS, Board, Rules, Spawning
-from lbforaging.kernels.jit import flat
 from lbforaging.kernels.observe import LAYERS, SLOT
 from lbforaging.rulesets import RULE_SETS
 
-MAX_SIDE = 1024
+RENDER_MODES = ("human", "rgb_array", "ansi")
+RENDER_FPS = 5
+
+MAX_SIDE = 256
 MAX_AGENTS = 2048
 MAX_FOODS = 2048
 MAX_STEPS = 2**31 - 1
@@ -42,6 +44,7 @@ class Game:
         rules: "thesis", or "v0" to "v4".
         shared_reward: Pay every agent the team's sum.
         terminate_on_timeout: Report the time limit as `terminated` instead of `truncated`.
+        action_masks: Put each agent's valid actions into `info["action_mask"]`.
     """
 
     def __init__(
@@ -65,6 +68,7 @@ class Game:
         rules: str = "v4",
         shared_reward: bool = False,
         terminate_on_timeout: bool = False,
+        action_masks: bool = False,
         max_cycles: int | None = None,
         max_food: int | None = None,
     ) -> None:
@@ -72,6 +76,8 @@ class Game:
             raise OptionError(f"rules must be one of {', '.join(RULE_SETS)}, got {rules!r}")
         if np.shape(field_size) != (2,):
             raise OptionError(f"field_size must be (rows, cols), got {field_size!r}")
+        if render_mode not in (None, *RENDER_MODES):
+            raise OptionError(f"render_mode must be one of {RENDER_MODES}, got {render_mode!r}")
         version = RULE_SETS[rules]
         rows, cols = (whole("each side of field_size", side, 3, MAX_SIDE) for side in field_size)
         agents = whole("players", players, 1, MAX_AGENTS)
@@ -81,6 +87,7 @@ class Game:
 
         self.version = rules
         self.render_mode = render_mode
+        self.action_masks = flag("action_masks", action_masks)
         self.rules = Rules(
             rows=rows,
             cols=cols,
@@ -161,21 +168,27 @@ class Game:
             agent_top = self.top_agent_level if rules.observe_agent_levels else 1
             tops = np.array([agent_top, self.top_food_level, 1], np.float32)
             return Box(0.0, np.broadcast_to(tops[:, None, None], self.obs_shape).copy())
-        width = 2 + rules.observe_agent_levels
+        return self._vector_space(2 + rules.observe_agent_levels)
+
+    def state_space(self) -> Box:
+        """Return the space of the global state: all foods, then all agents in index order."""
+        return self._vector_space(SLOT)
+
+    def _vector_space(self, width: int) -> Box:
+        rules = self.rules
         corner = [rules.rows - 1, rules.cols - 1]
         low = [-1, -1, 0] * rules.food_slots + [-1, -1, 0][:width] * rules.agents
         high = [*corner, self.top_food_level] * rules.food_slots
         high += [*corner, self.top_agent_level][:width] * rules.agents
         return Box(np.array(low, np.float32), np.array(high, np.float32))
 
+    def set_time_limit(self, steps: int) -> None:
+        self.rules = self.rules._replace(max_steps=whole("max_cycles", steps, 1, MAX_STEPS))
+
     def empty_board(self, *batch: int) -> Board:
         """Return the arrays of one board, or of a batch with these leading axes."""
         sizes = [COUNTS] + [self.rules.agents] * 3 + [self.rules.food_slots] * 3
         return Board(*(np.zeros((*batch, size), np.int32) for size in sizes))
-
-    def bound_spawning(self) -> Spawning:
-        """Return `spawning` with its arrays as the kernels take them."""
-        return Spawning(*(flat(field) if np.ndim(field) else field for field in self.spawning))
 
     def scratch(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         """Return the `notes` and `claims` that one thread needs to run the kernels."""

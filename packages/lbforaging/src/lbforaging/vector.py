@@ -1,7 +1,7 @@
 """A batch of boards behind Gymnasium's vector API. It needs Gymnasium 1.1 or later."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -13,11 +13,13 @@ from gymnasium.vector.utils import batch_space
 from numpy.random import PCG64
 from numpy.typing import NDArray
 
+from lbforaging import saved, views
 from lbforaging.batch import Batch, Mask
 from lbforaging.checks import OptionError, joint_actions, whole
-from lbforaging.game import MAX_OBSERVED, Game
-from lbforaging.kernels.board import ACTIONS
+from lbforaging.game import MAX_OBSERVED, RENDER_FPS, Game
+from lbforaging.kernels.board import ACTIONS, Board
 from lbforaging.kernels.jit import thread_limit
+from lbforaging.layout import format_map, layout_of, requested_layout, start_from
 from lbforaging.seeding import checked_seed, expand_seed
 
 MAX_ENVS = 2**22
@@ -59,7 +61,12 @@ class ForagingVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
             num_threads = max(1, min(thread_limit(), observed // NUMBERS_PER_THREAD))
         self.num_threads = whole("num_threads", num_threads, 1, 1024)
         self.autoreset_mode = AutoresetMode(autoreset_mode)
+        if game.render_mode == "human":
+            raise OptionError("a vector env has render_mode 'rgb_array' or 'ansi', got 'human'")
+        self.render_mode = game.render_mode
         self.metadata = {
+            "render_modes": ["rgb_array", "ansi"],
+            "render_fps": RENDER_FPS,
             "autoreset_mode": self.autoreset_mode,
             "shared_reward": game.rules.shared_reward,
         }
@@ -90,7 +97,11 @@ class ForagingVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Observations, dict[str, Any]]:
-        """Deal new boards: all of them, or those marked in `options["reset_mask"]`."""
+        """Deal new boards: all of them, or those marked in `options["reset_mask"]`.
+
+        With a `map`, or `agents` and `foods`, in `options`, these start from that board instead.
+        """
+        layout = requested_layout(self.game, options)
         seeds = self._seeds(seed)
         chosen = self._chosen((options or {}).get("reset_mask"))
         seeded = chosen & np.array([entry is not None or not self._generators for entry in seeds])
@@ -103,10 +114,15 @@ class ForagingVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
             for slot in np.flatnonzero(seeded).tolist():
                 self._generators[slot].state = start_of(seeds[slot])
         obs = np.empty(self._obs_shape, np.float32)
-        self._batch.observe(obs, ~chosen)
-        self._batch.reset(obs, chosen, seeded)
+        if layout is None:
+            self._batch.reset(obs, chosen, seeded)
+            self._batch.observe(obs, ~chosen)
+        else:
+            for slot in np.flatnonzero(chosen).tolist():
+                start_from(self._board(slot), layout)
+            self._batch.observe(obs, ~self._none)
         self._ended = self._ended & ~chosen
-        return obs, {}
+        return obs, self._masks()
 
     def _seeds(self, seed: Any) -> Sequence[int | None]:
         if seed is None:
@@ -128,8 +144,7 @@ class ForagingVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
     def step(
         self, actions: Any
     ) -> tuple[Observations, NDArray[np.float64], Mask, Mask, dict[str, Any]]:
-        if not self._generators:
-            raise ResetNeeded("call reset() before step()")
+        self._check_started()
         if self.autoreset_mode is AutoresetMode.DISABLED and self._ended.any():
             raise ResetNeeded(f"boards {np.flatnonzero(self._ended)} have ended: reset them")
         actions = joint_actions(actions, self._obs_shape[:2])
@@ -142,15 +157,60 @@ class ForagingVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         if self.autoreset_mode is AutoresetMode.SAME_STEP:
             to_reset = terminated | truncated
             if to_reset.any():
-                info = _final_info(obs, to_reset)
+                info = _final_info(obs, to_reset, self._masks())
         else:
             to_reset, self._ended = self._ended, terminated | truncated
         if to_reset.any():
             self._batch.reset(obs, to_reset, self._none)
-        return obs, rewards, terminated, truncated, info
+        return obs, rewards, terminated, truncated, info | self._masks()
+
+    def _check_started(self) -> None:
+        if not self._generators:
+            raise ResetNeeded("call reset() first")
+
+    def _board(self, slot: int) -> Board:
+        return Board(*(field[slot] for field in self.boards))
+
+    def _each_board(self) -> list[Board]:
+        self._check_started()
+        return [Board(*fields) for fields in zip(*self.boards, strict=True)]
+
+    def _masks(self) -> dict[str, Any]:
+        if not self.game.action_masks:
+            return {}
+        masks = views.action_masks(self.game.rules, self.boards)
+        return {"action_mask": masks, "_action_mask": ~self._none}
+
+    def get_state(self) -> dict[str, Any]:
+        """Return plain data from which `set_state` resumes exactly, later episodes included."""
+        slots = zip(self._each_board(), self._generators, self._ended.tolist(), strict=True)
+        return {**saved.header(self.game), "boards": [saved.saved_board(*slot) for slot in slots]}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        saved.check_header(self.game, state, "boards")
+        slots = [saved.restored_board(self.game, board) for board in state["boards"]]
+        if len(slots) != self.num_envs:
+            raise ValueError(f"the state has {len(slots)} boards, but this env {self.num_envs}")
+        if (foods := max(len(slot.layout.foods) for slot in slots)) > self.game.rules.food_slots:
+            raise ValueError(f"the state has a board with {foods} foods, more than max_num_food")
+        self._generators = [slot.generator for slot in slots]
+        self._ended = np.array([slot.ended for slot in slots])
+        for slot, board in zip(slots, self._each_board(), strict=True):
+            slot.apply(board)
+        self._bind()
+
+    def render(self) -> tuple[Any, ...] | None:
+        """Return a frame or a text map of every board."""
+        if self.render_mode is None:
+            return None
+        from lbforaging.frames import draw_frame  # brings in Pillow
+
+        draw = format_map if self.render_mode == "ansi" else draw_frame
+        rules = self.game.rules
+        return tuple(draw(rules.rows, rules.cols, layout_of(board)) for board in self._each_board())
 
 
-def _final_info(obs: Observations, ended: Mask) -> dict[str, Any]:
+def _final_info(obs: Observations, ended: Mask, masks: dict[str, Any]) -> dict[str, Any]:
     """Return the last observations of ended episodes, as Gymnasium's own vector envs do."""
     slots = np.flatnonzero(ended)
     final_obs = np.empty(len(ended), object)  # filled with None
@@ -158,6 +218,6 @@ def _final_info(obs: Observations, ended: Mask) -> dict[str, Any]:
     return {
         "final_obs": final_obs,
         "_final_obs": ended.copy(),
-        "final_info": {},
+        "final_info": masks and masks | {"_action_mask": ended.copy()},
         "_final_info": ended.copy(),
     }

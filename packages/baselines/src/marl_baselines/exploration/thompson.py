@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import torch
 from torch import Tensor
 
 from marl_baselines.exploration.greedy import Greedy
@@ -37,4 +38,4 @@ class Thompson(Greedy):
 
     def dropout_mean(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Tensor:
         logits = self.sample(actor, obs.repeat(1, 1, self.eval_masks, 1), rng)
-        return logits.unflatten(2, (self.eval_masks, -1)).mean(2).argmax(-1)
+        return torch.unflatten(logits, 2, (self.eval_masks, -1)).mean(2).argmax(-1)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T", bound=tuple[Any, ...])
 
 COMPILED = os.environ.get("NUMBA_DISABLE_JIT", "0") == "0" and find_spec("numba") is not None
 
@@ -46,6 +47,11 @@ def entry(function: F) -> F:
 def flat(array: np.ndarray[Any, Any]) -> Any:
     """Return a flat view of a contiguous array, of the kind that kernels index fastest."""
     return array.reshape(-1) if COMPILED else array.reshape(-1).data
+
+
+def flat_fields(fields: T) -> T:
+    """Return a named tuple with each of its arrays made `flat`."""
+    return type(fields)(*(flat(field) if np.ndim(field) else field for field in fields))
 
 
 def bind(function: Callable[..., Any], *fixed: Any, free: Sequence[Any] = ()) -> Callable[..., Any]:

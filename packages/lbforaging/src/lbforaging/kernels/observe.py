@@ -15,12 +15,12 @@ def observe(rules: Rules, board: Board, obs: Floats) -> None:
         for observer in range(rules.agents):
             observe_grid(rules, board, observer, part(obs, observer, len(obs) // rules.agents))
     else:
-        observe_vectors(rules, board, obs)
+        observe_vectors(rules, board, range(rules.agents), obs)
 
 
 @kernel
-def observe_vectors(rules: Rules, board: Board, obs: Floats) -> None:
-    """Give each agent its food slots, then its agent slots. Unused slots hold (-1, -1, 0)."""
+def observe_vectors(rules: Rules, board: Board, observers: range, obs: Floats) -> None:
+    """Give each observer its food slots, then its agent slots. Unused slots hold (-1, -1, 0)."""
     counts, rows, cols, levels, food_rows, food_cols, food_levels = board
     sight, with_levels, observer_first = (
         rules.sight,
@@ -30,7 +30,7 @@ def observe_vectors(rules: Rules, board: Board, obs: Floats) -> None:
     agents, foods = range(rules.agents), range(counts[FOODS_LEFT])
     width = SLOT if with_levels else SLOT - 1
     out = 0
-    for observer in agents:
+    for observer in observers:
         # Positions count from the corner of the observer's window, clipped to the board.
         row, col = rows[observer], cols[observer]
         top, bottom = (row - sight if row > sight else 0), row + sight

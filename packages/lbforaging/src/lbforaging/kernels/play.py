@@ -13,9 +13,9 @@ from lbforaging.kernels.board import (
 )
 from lbforaging.kernels.draw import NextWord, Stream
 from lbforaging.kernels.jit import entry
-from lbforaging.kernels.observe import observe
+from lbforaging.kernels.observe import observe, observe_vectors
 from lbforaging.kernels.spawn import spawn
-from lbforaging.kernels.step import step
+from lbforaging.kernels.step import is_valid, step
 
 RUNNING, TERMINATED, TRUNCATED, BAD_ACTION = range(4)
 
@@ -23,6 +23,23 @@ RUNNING, TERMINATED, TRUNCATED, BAD_ACTION = range(4)
 @entry
 def observe_one(rules: Rules, board: Board, obs: Floats) -> None:
     observe(rules, board, obs)
+
+
+@entry
+def observe_as(rules: Rules, board: Board, observer: int, obs: Floats) -> None:
+    """Write one agent's vector observation."""
+    observe_vectors(rules, board, range(observer, observer + 1), obs)
+
+
+@entry
+def mask_batch(rules: Rules, boards: Board, masks: Ints) -> None:
+    """Write [E, N, ACTIONS] flags: 1 where an action is valid."""
+    for slot in range(len(masks) // (rules.agents * ACTIONS)):
+        board = board_in(rules, boards, slot)
+        for agent in range(rules.agents):
+            own = part(masks, slot * rules.agents + agent, ACTIONS)
+            for action in range(ACTIONS):
+                own[action] = is_valid(rules, board, agent, action)
 
 
 @entry
@@ -44,6 +61,7 @@ def step_one(
     board: Board,
     actions: Ints,
     rewards: Floats,
+    scores: Floats,
     obs: Floats,
     notes: Ints,
     claims: Ints,
@@ -53,6 +71,8 @@ def step_one(
         if not 0 <= action < ACTIONS:
             return BAD_ACTION
     terminated, truncated = step(rules, board, actions, rewards, notes, claims)
+    for agent in range(rules.agents):
+        scores[agent] += rewards[agent]
     observe(rules, board, obs)
     return TERMINATED if terminated else TRUNCATED if truncated else RUNNING
 

@@ -64,7 +64,8 @@ def is_valid(rules: Rules, board: Board, agent: int, action: int) -> bool:
         on_food |= distance == 0
         beside_food |= distance == 1
     on_board: bool = (row >= 0) & (row < rules.rows) & (col >= 0) & (col < rules.cols)
-    return on_board & (not on_food) & (beside_food | (action != LOAD))
+    can_move = on_board & (not on_food)
+    return (action == NONE) | ((action == LOAD) & beside_food) | ((action != LOAD) & can_move)
 
 
 @kernel

@@ -1,0 +1,130 @@
+"""The PettingZoo interfaces. Importing this module puts the ids into PettingZoo's registries."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import gymnasium
+import numpy as np
+import pettingzoo
+from gymnasium.spaces import Space
+from numpy.typing import NDArray
+from pettingzoo.utils import BaseWrapper, parallel_to_aec
+
+from lbforaging.checks import joint_actions
+from lbforaging.foraging import ForagingEnv
+from lbforaging.registration import ENTRY_POINT, options_of
+
+Obs: TypeAlias = NDArray[np.float32]
+Infos: TypeAlias = dict[str, dict[str, Any]]
+Flags: TypeAlias = dict[str, bool]
+
+
+def parallel_env(id: str | None = None, **options: Any) -> "ForagingParallelEnv":
+    """Make a Parallel env from a Gymnasium id, from options, or from an id with some changed."""
+    return ForagingParallelEnv(**(options if id is None else options_of(id) | options))
+
+
+def env(id: str | None = None, **options: Any) -> "ForagingAECEnv":
+    """Make an AEC env: agents choose in turn, and the board changes when the last has chosen."""
+    return ForagingAECEnv(parallel_to_aec(parallel_env(id, **options)))
+
+
+class ForagingParallelEnv(pettingzoo.ParallelEnv[str, Obs, Any]):
+    """Agents are `agent_0`, `agent_1` and so on. `foraging` is the Gymnasium env underneath."""
+
+    metadata: dict[str, Any] = {**ForagingEnv.metadata, "name": "lbforaging"}  # noqa: RUF012
+
+    def __init__(self, **options: Any) -> None:
+        self.foraging = inner = ForagingEnv(**options)
+        self.metadata = self.metadata | inner.metadata
+        self.render_mode = inner.render_mode
+        self.possible_agents = names = [f"agent_{index}" for index in range(inner.n_agents)]
+        self.agents = []
+        self.observation_spaces = {name: inner.game.observation_space() for name in names}
+        self.action_spaces = {name: inner.action_space[at] for at, name in enumerate(names)}  # type: ignore[index]
+        self.state_space = inner.game.state_space()
+
+    def observation_space(self, agent: str) -> Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Space[Any]:
+        return self.action_spaces[agent]
+
+    @property
+    def max_cycles(self) -> int:
+        return self.foraging._max_episode_steps
+
+    @max_cycles.setter
+    def max_cycles(self, steps: int) -> None:
+        self.foraging._max_episode_steps = steps
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Obs], Infos]:
+        obs, info = self.foraging.reset(seed=seed, options=options)
+        self.agents = self.possible_agents.copy()
+        return dict(zip(self.agents, obs, strict=True)), self._infos(info)
+
+    def step(
+        self, actions: dict[str, Any]
+    ) -> tuple[dict[str, Obs], dict[str, float], Flags, Flags, Infos]:
+        names = self.agents
+        if not names:
+            self.foraging.step([0] * len(self.possible_agents))  # raises or warns
+            return {}, {}, {}, {}, {}
+        if not isinstance(actions, Mapping) or actions.keys() != self.action_spaces.keys():
+            raise ValueError(f"expected a dict with an action for each of {names}, got {actions!r}")
+        obs, rewards, terminated, truncated, info = self.foraging.step([actions[n] for n in names])
+        if terminated or truncated:
+            self.agents = []
+        return (
+            dict(zip(names, obs, strict=True)),
+            dict(zip(names, rewards, strict=True)),
+            dict.fromkeys(names, terminated),
+            dict.fromkeys(names, truncated),
+            self._infos(info),
+        )
+
+    def _infos(self, info: dict[str, Any]) -> Infos:
+        if not info:
+            return {name: {} for name in self.possible_agents}
+        masks = zip(self.possible_agents, info["action_mask"], strict=True)
+        return {name: {"action_mask": mask} for name, mask in masks}
+
+    def state(self) -> Obs:
+        """Return (row, col, level) of all foods, then of all agents in index order."""
+        return self.foraging.state()
+
+    def get_state(self) -> dict[str, Any]:
+        return self.foraging.get_state()
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        self.foraging.set_state(state)
+        self.agents = [] if self.foraging.game_over else self.possible_agents.copy()
+
+    def render(self) -> Any:
+        shown = self.foraging.render()
+        return None if isinstance(shown, bool) else shown
+
+    def close(self) -> None:
+        self.foraging.close()
+
+
+class ForagingAECEnv(BaseWrapper[str, Obs, Any]):
+    """Refuses a bad action in the turn in which it is given, and not when the last agent acts."""
+
+    def step(self, action: Any) -> None:
+        if self.unwrapped.agents:
+            action = joint_actions([action], (1,))[0]
+        super().step(action)
+
+
+def _register() -> None:
+    for env_id, spec in gymnasium.registry.items():
+        if spec.entry_point == ENTRY_POINT:
+            pettingzoo.register("parallel", env_id, parallel_env, kwargs=spec.kwargs)
+            pettingzoo.register("aec", env_id, env, kwargs=spec.kwargs)
+
+
+if hasattr(pettingzoo, "register"):  # the releases for Gymnasium 0.29 have no registry
+    _register()

@@ -1,0 +1,45 @@
+"""The contract that every environment package keeps. To add one, list its cases here."""
+
+import importlib
+from typing import NamedTuple
+
+import gymnasium
+import pytest
+
+CASES = [
+    ("lbforaging", "Foraging-8x8-2p-2f-v4", {}),
+    ("lbforaging", "Foraging-2s-6x6-4p-2f-coop-v3", {"max_cycles": 12, "action_masks": True}),
+    ("lbforaging", "Foraging-5x5-4p-1f-v0", {"rules": "thesis", "shared_reward": True}),
+    ("lbforaging", "Foraging-2s-7x7-3p-3f-v2", {"grid_observation": True, "field_size": (5, 9)}),
+    ("lbforaging", "Foraging-5x5-2p-1f-v1", {"observe_agent_levels": False, "penalty": 0.1}),
+]
+
+
+class Subject(NamedTuple):
+    package: str
+    id: str
+    options: dict
+
+    @property
+    def module(self):
+        return importlib.import_module(self.package)
+
+    def single(self, **options):
+        return gymnasium.make(f"{self.package}:{self.id}", **self.options | options)
+
+    def vector(self, count, **options):
+        if not hasattr(gymnasium.vector, "AutoresetMode"):
+            pytest.skip("vector envs need Gymnasium 1.1")
+        return gymnasium.make_vec(f"{self.package}:{self.id}", count, **self.options | options)
+
+    def parallel(self, **options):
+        return self.module.parallel_env(self.id, **self.options | options)
+
+    def aec(self, **options):
+        return self.module.env(self.id, **self.options | options)
+
+
+@pytest.fixture(params=CASES, ids=[case[1] for case in CASES], scope="session")
+def subject(request):
+    pytest.importorskip(request.param[0])
+    return Subject(*request.param)
