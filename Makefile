@@ -18,4 +18,5 @@ test: .venv/.tools
 
 .venv/.tools: .venv/.packages pyproject.toml
 	$(BIN)/python -m pip install --quiet -c constraints.txt --group dev
+	$(BIN)/python -m pip install --quiet --no-deps --group rware
 	touch $@

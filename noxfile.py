@@ -48,21 +48,22 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def types(session: nox.Session) -> None:
     """Run strict mypy on the source."""
-    install(session, *EVERYTHING, *GROUPS["types"])
+    install(session, *EVERYTHING, *GROUPS["types"], *GROUPS["extras"])
     session.run("mypy")
 
 
 @nox.session
 def tests(session: nox.Session) -> None:
     """Test all packages. Arguments after `--` go to pytest."""
-    install(session, *EVERYTHING, *GROUPS["tests"])
+    install(session, *EVERYTHING, *GROUPS["tests"], *GROUPS["extras"])
+    install(session, "--no-deps", *GROUPS["rware"])
     session.run("python", "-m", "pytest", *(session.posargs or ["-n", "2"]))
 
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    """Time us beside our peers. After `--`, name some of: single vector maddpg scaling."""
-    install(session, *EVERYTHING, "psutil")
+    """Time us beside our peers. After `--`, name some of: single vector maddpg scaling commands."""
+    install(session, *EVERYTHING)
     for name in PEER_PACKAGES:
         install_peer(session, name)
     session.run("python", "benchmarks/run.py", "--peers", PEERS, *session.posargs)

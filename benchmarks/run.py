@@ -126,6 +126,10 @@ class Bench:
         _figures(full)
         yield Line("10 seeds with full replays, GiB", peak / 2**30, 1, at_most=2.5)
 
+    def commands(self) -> Iterator[Line]:
+        for name, seconds in self.probe("commands").items():
+            yield Line(f"marl {name}, seconds", seconds, 1, at_most=3 if name == "report" else 0.5)
+
 
 def _figures(process: subprocess.Popen[bytes]) -> dict[str, float]:
     output, _ = process.communicate()
@@ -146,7 +150,7 @@ def _peak_memory(process: subprocess.Popen[bytes]) -> int:
 
 
 def main() -> None:
-    groups = ["single", "vector", "maddpg", "scaling"]
+    groups = ["single", "vector", "maddpg", "scaling", "commands"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, required=True, help="a virtual environment for each")
     parser.add_argument("groups", nargs="*", default=groups, help=f"some of {groups}")
@@ -154,8 +158,8 @@ def main() -> None:
     console, bench = Console(width=120, markup=False), Bench(args.peers)
     table = Table("steps/s, unless named", "ours", "against", "ratio", "target", box=box.MARKDOWN)
     for group in args.groups:
-        console.log(f"timing {group}")
         for line in getattr(bench, group)():
+            console.log(*line.cells())
             table.add_row(*line.cells())
     console.print(table)
 

@@ -8,7 +8,7 @@ import torch
 from scipy import stats
 
 from marl_baselines.exploration.registry import find_strategy
-from marl_baselines.learners.stack import Networks
+from marl_baselines.learners.networks import Networks
 from support.learning import one_run
 
 A, DRAWS, DROPOUT = 3, 60_000, 0.3

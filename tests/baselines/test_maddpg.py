@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
-from marl_baselines.config import Run
+from marl_baselines.experiment import Run
 from marl_baselines.learners.maddpg import Maddpg
 from marl_baselines.nn.batch import Batch
 from support.learning import STRATEGIES, one_run, small, stack_of
@@ -25,6 +25,7 @@ def random_batch(seed):
         reward=torch.randn(1, N, B, generator=generator),
         next_obs=torch.randn(1, N, B, D, generator=generator),
         terminated=torch.rand(1, 1, B, generator=generator) < 0.3,
+        present=torch.ones(1, 1, 1),
     )
 
 
@@ -76,7 +77,7 @@ class PlainMaddpg:
         return -q.mean() + self.config.logit_penalty * logits.square().mean()
 
     def update(self, batch, learner):
-        obs, action, reward, next_obs, (terminated,) = (field[0] for field in batch)
+        obs, action, reward, next_obs, (terminated,), _ = (field[0] for field in batch)
         mask_rng, sample_rng, own_rng = (copy.deepcopy(keys).next() for keys in learner.noise)
 
         def masks_of(rng, agents):
@@ -142,8 +143,9 @@ def trained(runs, steps=300, **backend):
     stack = stack_of(runs, **backend)
     with stack.backend.active():
         learner = Maddpg(stack)
-        learner.advance(steps)
-        return [learner.snapshot(run) for run in range(len(runs))]
+        learner.collector().advance(steps)
+        snapshots = [learner.networks.snapshot(run) for run in range(len(runs))]
+        return [{name: tensor.cpu() for name, tensor in snapshot} for snapshot in snapshots]
 
 
 RUNS = st.builds(

@@ -63,23 +63,30 @@ def test_samples_are_uniform_over_the_latest_true_transitions(capacity, steps, t
 def test_a_learner_sees_exactly_the_steps_that_single_envs_play(limit):
     """So there is no filler step, and a time-out bootstraps from its true last observation."""
     options = {"max_cycles": limit, "max_food_level": 1}
-    learner = Maddpg(one_run(env_options=options, replay_size=2000))
+    collector = Maddpg(one_run(env_options=options, replay_size=2000, scale_obs=False)).collector()
     singles = [ForagingEnv(field_size=(5, 5), max_num_food=1, **options) for _ in range(10)]
     obs = [
         env.reset(seed=seed)[0]
         for env, seed in zip(singles, derive(0, "training", 10), strict=True)
     ]
-    played, endings = set(), Counter()
+    played, endings, joint_actions, paid = set(), Counter(), Counter(), []
     for step in range(10, 401, 10):
-        for slot, actions in enumerate(learner.collector.action[0].tolist()):
+        for slot, actions in enumerate(collector.action[0].tolist()):
             after, rewards, terminated, truncated, _ = singles[slot].step(actions)
             reached = np.ravel(after) * (not terminated)
             row = [*np.ravel(obs[slot]), *actions, *rewards, *reached, terminated]
             played.add(tuple(np.float32(row).tolist()))
             obs[slot] = singles[slot].reset()[0] if terminated or truncated else after
             endings[terminated, truncated] += 1
-        learner.advance(step)
+            joint_actions[tuple(actions)] += 1
+            paid.append(sum(rewards))
+        collector.advance(step)
+    (metrics,) = collector.metrics()
+    assert metrics["train_return"] == pytest.approx(sum(paid) / (400 - endings[False, False]))
+    assert metrics["action_entropy"] == pytest.approx(stats.entropy(list(joint_actions.values())))
+    assert metrics["rewarded_share"] == np.count_nonzero(paid) / 400
+    assert metrics["first_reward_step"] == 10 * (1 + np.flatnonzero(paid)[0] // 10)
     assert endings[True, False] > 0
     assert endings[False, True] > 0
     rng = RunKeys([0], "test", torch.device("cpu")).next()
-    assert set(transitions(learner.collector.replay.sample(10_000, rng), 0)) == played
+    assert set(transitions(collector.replay.sample(10_000, rng), 0)) == played

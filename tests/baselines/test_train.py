@@ -9,35 +9,17 @@ from safetensors.torch import load_file
 
 import marl_baselines
 from lbforaging.foraging import ForagingEnv
-from marl_baselines import Greedy, MaddpgConfig, UserError
+from marl_baselines import Greedy, MaddpgConfig
 from marl_baselines.learners.maddpg import Maddpg
 from marl_baselines.seeding import derive
 from marl_baselines.training.evaluation import Evaluator
-from marl_baselines.training.plan import plan
-from support.learning import STRATEGIES, one_run, small
-
-SIGNAL = {"env": "SignalGame-v0", "steps": 4000, "eval_interval": 4000, "hidden": (32,)}
-SIGNAL |= {"actor_lr": 0.01, "critic_lr": 0.01, "warmup_steps": 1000, "replay_size": 4000}
-SIGNAL |= {"eval_episodes": 100, "final_episodes": 200, "batch_size": 128}
-
-
-def train(out, **options):
-    return marl_baselines.train(small(out=out, **options), quiet=True)
-
-
-def final(folder, mode="greedy"):
-    rows = [row for row in folder.metrics() if row.mode == mode]
-    return [row.mean_return for row in rows if row.step == rows[-1].step]
-
-
-def scores(folder):
-    return [row[:6] for row in folder.metrics()]
+from support.learning import SIGNAL, STRATEGIES, final, one_run, scores, train
 
 
 @pytest.mark.parametrize("explore", STRATEGIES)
 def test_every_strategy_learns_a_tiny_cooperative_game(tmp_path, explore):
     folder = train(tmp_path, explore=[explore], **SIGNAL)
-    assert folder.metrics()[0].mean_return < 0.5
+    assert folder.metrics()["return"][0] < 0.5
     assert final(folder) == [1.0]  # and not 2: the shared reward counts once
 
 
@@ -83,7 +65,8 @@ def test_the_run_folder_records_the_job(tmp_path):
     )
     modes = {"gumbel": ["greedy", "noisy"]}
     modes["autoregressive"] = ["greedy", "noisy", "dropout", "dropout-mean", "coordinated"]
-    assert [(*row[:4], row.episodes) for row in folder.metrics()] == [
+    rows = folder.metrics()[["explore", "seed", "step", "mode", "episodes"]]
+    assert list(rows.itertuples(index=False, name=None)) == [
         (explore, seed, step, mode, episodes)
         for explore in ("autoregressive", "gumbel")
         for seed in (0, 1)
@@ -98,7 +81,7 @@ def test_evaluation_and_workers_change_nothing_in_training(tmp_path):
     seldom = train(tmp_path / "seldom", first_seed=1, eval_interval=10_000)
     name = "epsilon-seed1.safetensors"
     assert (often.policies / name).read_bytes() == (seldom.policies / name).read_bytes()
-    assert scores(often)[-2:] == scores(seldom)[-2:]
+    assert final(often, "noisy")[1:] == final(seldom, "noisy")
 
 
 def test_training_leaves_global_state_alone(tmp_path):
@@ -112,37 +95,23 @@ def test_training_leaves_global_state_alone(tmp_path):
 def test_a_score_is_the_team_return_of_each_first_episode(shared):
     options = {"max_food_level": 1, "max_num_food": 2, "max_cycles": 8}
     stack = one_run(eval_episodes=30, env_options=options | {"shared_reward": shared})
-    mode = Maddpg(stack).modes()[0]._replace(act=lambda obs, rng: torch.full(obs.shape[:3], 5))
+    learner = Maddpg(stack)
+    mode = learner.modes()[0]._replace(act=lambda obs, rng: torch.full(obs.shape[:3], 5))
     env, expected = ForagingEnv(field_size=(5, 5), **options), []
-    for seed in derive(0, "evaluation at 7 from 0", 30):
+    for seed in derive(0, "test from 0", 30):
         env.reset(seed=seed)
         expected.append(sum(env.step([5, 5])[1]))
     assert len(set(expected)) == 3
-    np.testing.assert_allclose(Evaluator(stack, [mode]).returns(7, 30)[0], expected)
+    np.testing.assert_allclose(
+        Evaluator(learner.networks, [mode]).scores("test", 30).returns[0], expected
+    )
 
 
-@pytest.mark.parametrize(
-    ("strategies", "seeds", "cores", "sizes"),
-    [(1, 10, 2, [5, 5]), (1, 3, 2, [2, 1]), (5, 1, 2, [1] * 5), (2, 12, 1, [4] * 6)],
-)
-def test_runs_are_spread_over_the_cores(strategies, seeds, cores, sizes):
-    options = {"explore": STRATEGIES[:strategies], "seeds": seeds, "threads": cores}
-    job = plan(MaddpgConfig(env="Foraging-8x8-2p-2f-v4", device="cpu", **options))
-    assert [len(stack.runs) for stack in job.stacks] == sizes
-    assert len({run.name for stack in job.stacks for run in stack.runs}) == strategies * seeds
-    assert job.workers == cores
+def test_tensorboard_gets_the_metrics(tmp_path):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-
-def test_compiling_is_skipped_when_short_or_without_a_compiler(monkeypatch):
-    def backend(**options):
-        job = plan(MaddpgConfig(env="Foraging-8x8-2p-2f-v4", device="cpu", **options))
-        return job.stacks[0].backend.compiled, job.notes
-
-    assert backend(steps=1e6) == (True, [])
-    assert backend(steps=5e4) == (False, [])
-    monkeypatch.setenv("CXX", "no-such-compiler")
-    compiled, (note,) = backend(steps=1e6)
-    assert not compiled
-    assert "no-such-compiler" in note
-    with pytest.raises(UserError, match="no-such-compiler"):
-        backend(compile="on")
+    folder = train(tmp_path, tensorboard=True)
+    events = EventAccumulator(str(tmp_path / "tensorboard/epsilon-seed0")).Reload()
+    logged = events.Scalars("return/noisy")
+    assert [event.step for event in logged] == [0, 300, 600]
+    assert [logged[-1].value] == pytest.approx(final(folder, "noisy"))

@@ -5,12 +5,14 @@ import numpy as np
 from gymnasium.spaces import Box, MultiDiscrete
 from gymnasium.vector import VectorEnv
 
+import marl_baselines
 from marl_baselines import MaddpgConfig
-from marl_baselines.config import Run
-from marl_baselines.envs.task import find_task
+from marl_baselines.envs.lookup import find_task
+from marl_baselines.experiment import Run
 from marl_baselines.exploration.registry import find_strategy
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.backend import Backend
+from marl_baselines.runs.folder import RunFolder
 
 STRATEGIES = ["gumbel", "epsilon", "central-epsilon", "thompson", "autoregressive"]
 SMALL = {
@@ -36,6 +38,20 @@ def small(**options):
     return MaddpgConfig(**SMALL | options)
 
 
+def train(out, **options):
+    return marl_baselines.train(small(out=out, **options), quiet=True)
+
+
+def scores(folder):
+    """Return the text of `metrics.csv`, but for the clock."""
+    return RunFolder(folder).metrics().drop(columns="seconds").to_csv()
+
+
+def final(folder, mode="greedy", metric="return"):
+    rows = folder.metrics().query("step == step.max()")
+    return rows[rows["mode"] == mode][metric].tolist()
+
+
 def stack_of(runs, **backend):
     task = find_task(runs[0].config.env, runs[0].config.env_options)
     strategies = tuple(find_strategy(run.explore) for run in runs)
@@ -43,13 +59,18 @@ def stack_of(runs, **backend):
         runs=tuple(runs),
         strategies=strategies,
         task=task,
-        team=task.team(),
+        team=task.codec().team,
         backend=Backend(**backend),
     )
 
 
 def one_run(explore="epsilon", seed=0, **options):
     return stack_of([Run(small(**options), explore, seed)])
+
+
+SIGNAL = {"env": "SignalGame-v0", "steps": 4000, "eval_interval": 4000, "hidden": (32,)}
+SIGNAL |= {"actor_lr": 0.01, "critic_lr": 0.01, "warmup_steps": 1000, "replay_size": 4000}
+SIGNAL |= {"eval_episodes": 100, "final_episodes": 200, "batch_size": 128}
 
 
 class SignalGame(VectorEnv):

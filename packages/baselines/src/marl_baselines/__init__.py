@@ -8,14 +8,42 @@ from marl_baselines.errors import UserError
 from marl_baselines.exploration.registry import register_strategy
 
 if TYPE_CHECKING:
+    from marl_baselines.analysis.pictures import plot
+    from marl_baselines.analysis.tables import compare, marl_eval_data, report
     from marl_baselines.exploration.greedy import Greedy
-    from marl_baselines.training.job import train
+    from marl_baselines.policies.evaluating import evaluate
+    from marl_baselines.policies.policy import load_policy
+    from marl_baselines.policies.watching import watch
+    from marl_baselines.training.launch import resume, sweep, train
 
 __version__ = "0.1.0"
-__all__ = ["Greedy", "MaddpgConfig", "UserError", "register_strategy", "train"]
+__all__ = [
+    "Greedy",
+    "MaddpgConfig",
+    "UserError",
+    "compare",
+    "evaluate",
+    "load_policy",
+    "marl_eval_data",
+    "plot",
+    "register_strategy",
+    "report",
+    "resume",
+    "sweep",
+    "train",
+    "watch",
+]
 
-# Imported on first use, because they bring in torch.
-_LAZY = {"Greedy": "exploration.greedy", "train": "training.job"}
+# Imported on first use, because they bring in torch, pandas or matplotlib.
+_LAZY = {
+    "Greedy": "exploration.greedy",
+    "evaluate": "policies.evaluating",
+    "load_policy": "policies.policy",
+    "watch": "policies.watching",
+    "plot": "analysis.pictures",
+    **dict.fromkeys(["compare", "marl_eval_data", "report"], "analysis.tables"),
+    **dict.fromkeys(["resume", "sweep", "train"], "training.launch"),
+}
 
 
 def __getattr__(name: str) -> Any:

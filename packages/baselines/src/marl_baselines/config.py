@@ -1,6 +1,6 @@
 """Every option of a training job. Each is a flag of `marl train` and a key of `config.toml`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from annotated_types import Ge, Gt, Le, Len, MinLen
 
-from marl_baselines.errors import UserError
+from marl_baselines.errors import UserError, unknown
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -26,12 +26,12 @@ class Config:
     algorithm: ClassVar[str]
 
     env: str
-    """A Gymnasium id, or `module:id`."""
+    """A Gymnasium id, `module:id`, or a PettingZoo factory as `module:parallel_env`."""
     env_options: dict[str, Any] = field(default_factory=dict)
     """Keyword arguments of the environment."""
     explore: Annotated[tuple[str, ...], MinLen(1)] = ("epsilon",)
     """Strategies to train, each on every seed: gumbel, epsilon, central-epsilon, thompson,
-    autoregressive."""
+    autoregressive, or your own as `module:Class`."""
     seeds: Annotated[int, Ge(1), Le(100_000)] = 1
     """How many seeds to train."""
     first_seed: Steps = 0
@@ -60,6 +60,14 @@ class Config:
     """The step at which epsilon stops falling. By default, half of `steps`."""
     dropout: Annotated[float, Ge(0), Le(0.95)] = 0.1
     """Share of an actor's hidden units that `thompson` and `autoregressive` drop."""
+    scale_obs: bool = True
+    """Map each observed number that has finite bounds onto -1 to 1."""
+    checkpoint_seconds: Annotated[float, Ge(0)] = 120.0
+    """Time between checkpoints. It stretches if writing them would take over 4% of the time."""
+    keep_state: bool = True
+    """Keep a finished run's replay and optimisers, which extending it needs."""
+    tensorboard: bool = False
+    """Also log to the `tensorboard` folder of the run folder."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Where to train. `auto` takes the GPUs if there are any."""
     threads: Annotated[int, Ge(1), Le(4_096)] | None = None
@@ -136,27 +144,33 @@ class MaddpgConfig(Config):
             )
 
 
-@dataclass(frozen=True)
-class Run:
-    """One strategy on one seed."""
+ALGORITHMS = {config.algorithm: config for config in [MaddpgConfig]}
 
-    config: Config
-    explore: str
-    seed: int
-
-    @property
-    def name(self) -> str:
-        return f"{self.explore}-seed{self.seed}"
+# Runs that differ only in these set no shape and no schedule, so they can share a stack.
+PER_RUN = {"gamma", "tau", "actor_lr", "critic_lr", "max_grad_norm", "logit_penalty", "dropout"}
+PER_RUN |= {"eval_noise", "epsilon_start", "epsilon_end", "epsilon_steps"}
 
 
-def runs_of(config: Config) -> list[Run]:
-    seeds = range(config.first_seed, config.first_seed + config.seeds)
-    return [Run(config, explore, seed) for explore in config.explore for seed in seeds]
+def config_from(algorithm: str, options: Mapping[str, Any]) -> MaddpgConfig:
+    """Build a config from options whose names have not been checked yet."""
+    if algorithm not in ALGORITHMS:
+        raise unknown("algorithm", algorithm, ALGORITHMS)
+    known = [option.name for option in fields(ALGORITHMS[algorithm])]
+    for name in options:
+        if name not in known:
+            raise unknown("option", name, known)
+    if "env" not in options:
+        raise UserError("no environment is named; set env, to Foraging-8x8-2p-2f-v4 for example")
+    return ALGORITHMS[algorithm](**options)
 
 
 def _checked(name: str, annotation: Any, value: object) -> Any:
     from pydantic import ValidationError  # slow to import, and `--help` does without it
 
+    if isinstance(value, bool) and annotation is not bool:
+        raise UserError(f"{name} is no switch, got {value!r}")
+    if name == "explore" and isinstance(value, str):
+        value = value.replace(",", " ").split()
     try:
         return _validator(annotation).validate_python(value)
     except ValidationError as error:

@@ -1,11 +1,21 @@
-"""The error for mistakes that the user can fix."""
+"""Errors that `marl` reports in one message, without a traceback."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class UserError(ValueError):
     """A mistake in what was asked for. `marl` prints it without a traceback and exits with 2."""
+
+
+class Stopped(KeyboardInterrupt):
+    """Training was told to stop, and has saved all that it needs to go on."""
+
+
+def require_extra(module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise UserError(f"this needs {module}: install marl-baselines with its [{extra}] extra")
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:

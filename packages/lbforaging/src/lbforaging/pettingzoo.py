@@ -40,7 +40,8 @@ class ForagingParallelEnv(pettingzoo.ParallelEnv[str, Obs, Any]):
         self.render_mode = inner.render_mode
         self.possible_agents = names = [f"agent_{index}" for index in range(inner.n_agents)]
         self.agents = []
-        self.observation_spaces = {name: inner.game.observation_space() for name in names}
+        boxes: list[Space[Any]] = [inner.game.observation_space() for _ in names]
+        self.observation_spaces = dict(zip(names, boxes, strict=True))
         self.action_spaces = {name: inner.action_space[at] for at, name in enumerate(names)}  # type: ignore[index]
         self.state_space = inner.game.state_space()
 

@@ -40,7 +40,11 @@ class SingleEnv(gymnasium.Env[Observations, Any]):
     south, west, east, load), and rewards a list of N floats. The time limit is `truncated`.
     """
 
-    metadata: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
+    metadata: dict[str, Any] = {  # noqa: RUF012
+        "render_modes": list(RENDER_MODES),
+        "render_fps": RENDER_FPS,
+        "saves_state": True,
+    }
 
     def __init__(self, *args: Any, **options: Any) -> None:
         self.game = game = Game(*args, **options)

@@ -67,6 +67,7 @@ class ForagingVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         self.metadata = {
             "render_modes": ["rgb_array", "ansi"],
             "render_fps": RENDER_FPS,
+            "saves_state": True,
             "autoreset_mode": self.autoreset_mode,
             "shared_reward": game.rules.shared_reward,
         }

@@ -1,79 +1,92 @@
-"""Finding an environment by id, and making vector envs of it."""
+"""An environment with its options, and the best way to run many of it."""
 
-import importlib
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cache
-from importlib.metadata import entry_points
+import inspect
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
 import gymnasium
-from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
-from gymnasium.spaces import Box, MultiDiscrete
+import numpy as np
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from marl_baselines.envs.team import Team
+from marl_baselines.envs.adapters import Adapter, TupleAdapter, ZooAdapter
+from marl_baselines.envs.codec import MASK, Codec
+from marl_baselines.envs.vectors import LoopedVector, NativeVector, Vector
 from marl_baselines.errors import UserError
+from marl_baselines.experiment import described
+
+SECONDS_PER_SHARD = 0.002  # of stepping, below which a worker's messages cost what it saves
 
 
 @dataclass(frozen=True)
 class Task:
-    """An environment with its options. It can be sent to another process."""
+    """It can be sent to another process."""
 
-    name: str
-    spec: EnvSpec
+    name: str  # with its version, even if the user named none
+    source: EnvSpec | Callable[..., Any]  # from Gymnasium's registry, or a PettingZoo factory
     options: Mapping[str, Any]
 
-    def make(self, count: int) -> VectorEnv[Any, Any, Any]:
-        """Return a vector env that resets in the step that ends an episode, so has no fillers."""
-        return gymnasium.make_vec(
-            self.spec, count, autoreset_mode=AutoresetMode.SAME_STEP, **self.options
-        )
+    def single(self, **more: Any) -> Adapter:
+        with self._explained():
+            if not isinstance(self.source, EnvSpec):
+                return ZooAdapter(self.source(**{**self.options, **more}))
+            bare = replace(self.source, order_enforce=False, disable_env_checker=True)
+            return TupleAdapter(gymnasium.make(bare, **{**self.options, **more}))
 
-    def team(self) -> Team:
-        """Make the environment once, to check its options and read its spaces."""
+    def codec(self) -> Codec:
+        """Make the environment once, which checks its options and its spaces."""
+        if self._is_native():
+            with closing(self._native(1)) as native:
+                return native.codec
+        adapter = self.single()
+        adapter.env.close()
+        return adapter.codec
+
+    def vector(self, count: int, cores: int = 1) -> Vector:
+        if self._is_native():
+            return self._native(count)
+        shards = min(cores, count)
+        if shards > 1:
+            shards = min(shards, int(count * self._seconds_per_step() / SECONDS_PER_SHARD))
+        if shards <= 1:
+            return LoopedVector(self.single, count)
+        from marl_baselines.envs.shards import ShardedVector  # loky is slow to import
+
+        return ShardedVector(self.single, count, shards)
+
+    def _is_native(self) -> bool:
+        """Say whether it has a vector env that can reset within the step that ends an episode."""
+        entry = self.source.vector_entry_point if isinstance(self.source, EnvSpec) else None
+        creator = load_env_creator(entry) if isinstance(entry, str) else entry
+        return creator is not None and "autoreset_mode" in inspect.signature(creator).parameters
+
+    def _native(self, count: int) -> NativeVector:
+        def make(size: int) -> VectorEnv[Any, Any, Any]:
+            assert isinstance(self.source, EnvSpec)
+            mode = AutoresetMode.SAME_STEP
+            return gymnasium.make_vec(self.source, size, autoreset_mode=mode, **self.options)
+
+        with self._explained(), closing(make(1)) as probe:
+            return NativeVector(make(count), masked=MASK in probe.reset(seed=[0])[1])  # type: ignore[arg-type]
+
+    def _seconds_per_step(self, steps: int = 10) -> float:
+        with closing(LoopedVector(self.single, 1)) as envs:
+            team, obs = envs.adapters[0].codec.team, envs.reset([0])
+            start = time.perf_counter()
+            for _ in range(steps):
+                legal = obs[..., team.legal] if team.masked else np.ones((1, team.agents, 1))
+                obs = envs.step(legal.argmax(-1)).obs
+            return (time.perf_counter() - start) / steps
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            envs = self.make(1)
-        except (TypeError, ValueError, gymnasium.error.Error) as error:
-            raise UserError(f"cannot make {self.spec.id} with {self.options}: {error}") from None
-        seen, acts = envs.single_observation_space, envs.single_action_space
-        envs.close()
-        if not (
-            isinstance(acts, MultiDiscrete) and acts.nvec.ndim == 1 and len(set(acts.nvec)) == 1
-        ):
-            raise UserError(
-                f"{self.spec.id} must give each agent the same discrete actions: {acts}"
-            )
-        if not (isinstance(seen, Box) and seen.shape[:1] == acts.shape):
-            raise UserError(f"{self.spec.id} must observe a Box with a row per agent: {seen}")
-        return Team(
-            agents=len(acts.nvec),
-            obs_size=seen.low[0].size,
-            actions=int(acts.nvec[0]),
-            shared_reward=bool(envs.metadata.get("shared_reward")),
-        )
-
-
-def find_task(env: str, options: Mapping[str, Any]) -> Task:
-    """Look up `id` or `module:id`. An id with no version stands for the highest one."""
-    load_environment_packages()
-    module, colon, name = env.rpartition(":")
-    try:
-        if module:
-            importlib.import_module(module)
-        namespace, stem, version = parse_env_id(name)
-        if version is None:
-            name = get_env_id(namespace, stem, find_highest_version(namespace, stem))
-        spec = gymnasium.spec(name)
-    except (ImportError, gymnasium.error.Error) as error:
-        raise UserError(f"unknown environment {env!r}: {error}") from None
-    if spec.vector_entry_point is None:
-        raise UserError(f"{spec.id} has no native vector env, which training needs")
-    return Task(f"{module}{colon}{spec.id}", spec, options)
-
-
-@cache
-def load_environment_packages() -> None:
-    """Import the installed packages that offer environments, so that a bare id is enough."""
-    for package in entry_points(group="marl.environments"):
-        package.load()
+            yield
+        except (TypeError, ValueError, AssertionError, ImportError, gymnasium.error.Error) as error:
+            # Gymnasium repeats every option of the spec after the cause.
+            cause = str(error).partition(" was raised from the environment creator")[0]
+            given = f" with {described(self.options)}" if self.options else ""
+            raise UserError(f"cannot use {self.name}{given}: {cause}") from None

@@ -17,7 +17,7 @@ class Epsilon:
 
     def __init__(self, setup: Setup, inner: Strategy = Greedy) -> None:
         self.inner = inner(setup)
-        self.choices = setup.team.actions
+        self.team = setup.team
         self.start, self.end = setup.option("epsilon_start"), setup.option("epsilon_end")
         self.last_step = setup.option("epsilon_last_step")
 
@@ -26,9 +26,7 @@ class Epsilon:
 
     def act(self, actor: Mlp, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
         actions = self.inner.act(actor, obs, step, rng)
-        return sometimes_uniform(
-            actions, self.choices, self.epsilon(step), rng, centralised=self.centralised
-        )
+        return sometimes_uniform(actions, self.team, obs, self.epsilon(step), rng, self.centralised)
 
     def masks(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Masks | None:
         return self.inner.masks(actor, obs, rng)

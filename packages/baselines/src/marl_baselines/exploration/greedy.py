@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from marl_baselines.envs.team import Team
 from marl_baselines.exploration.protocol import Objective, Policy, Setup
 from marl_baselines.nn.mlp import Masks, Mlp
 from marl_baselines.nn.rng import RunRng
@@ -33,9 +34,8 @@ class Greedy:
         return actor(obs).argmax(-1)
 
     def noisy(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Tensor:
-        return sometimes_uniform(
-            self.greedy(actor, obs, rng), self.team.actions, self.eval_noise, rng
-        )
+        actions = self.greedy(actor, obs, rng)
+        return sometimes_uniform(actions, self.team, obs, self.eval_noise, rng)
 
 
 class Gumbel(Greedy):
@@ -46,10 +46,18 @@ class Gumbel(Greedy):
         return (logits + rng.gumbel(logits.shape[1:])).argmax(-1)
 
 
+def uniform_actions(team: Team, obs: Tensor, rng: RunRng) -> Tensor:
+    """Draw [R, N, E] actions, each uniform over those that are legal."""
+    if not team.masked:
+        return rng.integers(team.actions, obs.shape[1:3])
+    legal = obs[..., team.legal]
+    return (rng.uniform(legal.shape[1:]) * legal).argmax(-1)
+
+
 def sometimes_uniform(
-    actions: Tensor, choices: int, chance: Tensor, rng: RunRng, *, centralised: bool = False
+    actions: Tensor, team: Team, obs: Tensor, chance: Tensor, rng: RunRng, centralised: bool = False
 ) -> Tensor:
     """Swap actions [R, N, E] for uniform ones, on a coin per agent or on one for the team."""
     _, agents, envs = actions.shape
     coin = rng.uniform((1 if centralised else agents, envs))
-    return torch.where(coin < chance, rng.integers(choices, (agents, envs)), actions)
+    return torch.where(coin < chance, uniform_actions(team, obs, rng), actions)

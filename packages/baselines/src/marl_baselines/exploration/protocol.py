@@ -41,7 +41,13 @@ class Setup(Protocol):
         """Return each run's value of an option, as [R, 1, 1]."""
 
     def network(self, name: str, agents: int, inputs: int) -> Network:
-        """Return new networks like the actors, from `inputs` to logits, saved with the policy."""
+        """Return new networks like the actors, saved with the policy.
+
+        Their `inputs` start with an observation, and they give logits, of legal actions only.
+        """
+
+    def keep(self, name: str, tensor: Tensor) -> Tensor:
+        """Return the tensor on the learner's device, and save it in every checkpoint."""
 
     def of(self, runs: slice) -> "Setup": ...
 

@@ -28,7 +28,16 @@ def register_strategy(name: str, strategy: "Strategy") -> None:
 
 
 def find_strategy(name: str) -> "Strategy":
-    if name not in STRATEGIES:
+    """Return the strategy with this name, or the class at `module:Class`."""
+    if name not in STRATEGIES and not re.fullmatch(r"[A-Za-z_][\w.]*:\w+", name, re.ASCII):
         raise unknown("strategy", name, STRATEGIES)
-    found = STRATEGIES[name]
-    return cast("Strategy", resolve_name(found)) if isinstance(found, str) else found
+    found = STRATEGIES.get(name, name)
+    if not isinstance(found, str):
+        return found
+    try:
+        strategy = resolve_name(found)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(f"cannot import the strategy {name!r}: {error}") from None
+    if not all(hasattr(strategy, method) for method in ("act", "masks", "learn", "modes")):
+        raise UserError(f"{name} is no exploration strategy; subclass marl_baselines.Greedy")
+    return cast("Strategy", strategy)

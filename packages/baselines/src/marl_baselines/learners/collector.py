@@ -1,51 +1,56 @@
 """The loop of every learner with a replay: act, update, step the environments, store."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from marl_baselines.config import MaddpgConfig
-from marl_baselines.envs.stacked import StackedEnvs
+from marl_baselines.exploration.greedy import uniform_actions
+from marl_baselines.learners.networks import Networks
 from marl_baselines.learners.replay import Replay
-from marl_baselines.learners.stack import Stack
+from marl_baselines.learners.tally import Tally
 from marl_baselines.nn.backend import Program
 from marl_baselines.nn.batch import Batch
 from marl_baselines.nn.rng import RunRng
 
 
 class ReplayCollector:
-    """Drives a learner's `act(obs, step, rng)` and `update(batch)`."""
+    """Drives a learner's `act(obs, step, rng)` and `update(batch)`, on scaled observations."""
 
     def __init__(
         self,
-        stack: Stack,
-        config: MaddpgConfig,
+        networks: Networks,
         act: Callable[[Tensor, Tensor, RunRng], Tensor],
         update: Callable[[Batch], Tensor],
+        update_metrics: Sequence[str],
     ) -> None:
         self.step = 0
-        self.config, self.team = config, stack.team
+        self.networks, self.stack, self.scaling = networks, networks.stack, networks.scaling
+        self.config, self.team = networks.stack.config, networks.team
         self.act, self.update = act, update
-        self.act_keys, self.replay_keys = stack.keys("acting"), stack.keys("replay")
-        self.envs = StackedEnvs(stack.task, stack.team, len(stack.runs), config.envs)
-        obs = self.envs.reset(stack.seeds, "training")  # [R, E, N, D]
-        first_obs = torch.tensor(obs, device=stack.device)
-        self.replay = Replay(stack.team, config.replay_size, first_obs)
-        self.action = self._choose(first_obs)  # [R, E, N], about to be played
+        self.act_keys, self.replay_keys = networks.keys("acting"), networks.keys("replay")
+        self.tally = Tally(networks, update_metrics)
+        self.envs = self.stack.envs(len(self.stack.runs), self.config.envs)
+        first_obs = self._reset("training")  # [R, E, N, D]
+        self.replay = Replay(self.team, self.config.replay_size, first_obs)
+        self.action = networks.keep("action", self._choose(first_obs))  # [R, E, N], played next
         self._host_action = self.action.cpu().numpy()
 
-        reward, flags = np.zeros(obs.shape[:3], np.float32), np.zeros(obs.shape[:2], np.bool_)
-        self._acting = Program(self._store_and_act, stack.backend, reward, obs, obs, flags, flags)
-        self._updating = Program(self._sample_and_update, stack.backend)
+        obs, flags = np.zeros(first_obs.shape, np.float32), np.zeros(first_obs.shape[:2], np.bool_)
+        backend = self.stack.backend
+        self._acting = Program(self._store_and_act, backend, obs, obs[..., 0], flags, flags, obs)
+        self._updating = Program(self._sample_and_update, backend)
 
     def advance(self, until: int) -> None:
         """Train until each run has made at least `until` steps."""
-        reward, obs, last_obs, terminated, timed_out = self._acting.inputs
+        obs, reward, terminated, timed_out, last_obs = self._acting.inputs
         while self.step < until:
-            outcome = self.envs.step(self._host_action, last_obs)
-            obs[:], reward[:], terminated[:], timed_out[:] = outcome
+            obs[:], reward[:], terminated[:], timed_out[:], lasts = self.envs.step(
+                self._host_action
+            )
+            last_obs[timed_out] = lasts
             self._acting.start()
             # A GPU runs the updates while the environments take their next step.
             before, self.step = self.step, self.step + self.config.envs
@@ -56,20 +61,54 @@ class ReplayCollector:
     def _updates_by(self, step: int) -> int:
         return max(0, step - self.config.warmup_steps) // self.config.update_interval
 
+    def _reset(self, purpose: str) -> Tensor:
+        obs = self.envs.reset(self.stack.seeds, purpose)
+        return self.scaling(torch.tensor(obs, device=self.stack.device))
+
     def _choose(self, obs: Tensor) -> Tensor:
-        rng = self.act_keys.next()
+        rng, obs = self.act_keys.next(), obs.transpose(1, 2)  # [R, N, E, D]
         step = self.replay.steps[0] * self.config.envs
-        uniform = rng.integers(self.team.actions, (self.team.agents, self.config.envs))
-        chosen = self.act(obs.transpose(1, 2), step, rng)  # [R, N, E]
+        uniform = uniform_actions(self.team, obs, rng)
+        chosen = self.act(obs, step, rng)  # [R, N, E]
         return torch.where(step < self.config.warmup_steps, uniform, chosen).mT.contiguous()
 
     def _store_and_act(
-        self, reward: Tensor, obs: Tensor, last_obs: Tensor, terminated: Tensor, timed_out: Tensor
+        self, obs: Tensor, reward: Tensor, terminated: Tensor, timed_out: Tensor, last_obs: Tensor
     ) -> Tensor:
-        self.replay.add(self.action, reward, obs, last_obs, terminated, timed_out)
+        obs = self.scaling(obs)
+        self.replay.add(self.action, reward, obs, self.scaling(last_obs), terminated, timed_out)
+        step = self.replay.steps * self.config.envs
+        self.tally.count_step(self.action, reward, terminated | timed_out, step)
         action = self._choose(obs)
         self.action.copy_(action)
         return action
 
     def _sample_and_update(self) -> Tensor:
-        return self.update(self.replay.sample(self.config.batch_size, self.replay_keys.next()))
+        metrics = self.update(self.replay.sample(self.config.batch_size, self.replay_keys.next()))
+        self.tally.count_update(metrics)
+        return metrics
+
+    def metrics(self) -> list[dict[str, float]]:
+        return self.tally.drain()
+
+    def tensors(self) -> Iterator[tuple[str, Tensor]]:
+        yield from self.networks.kept.items()
+        yield from self.replay.tensors()
+
+    def env_state(self) -> Any:
+        return self.envs.vector.get_state()
+
+    def resume(self, step: int, env_state: Any) -> None:
+        """Go on from `tensors()`, which have been filled. With no state, start fresh episodes."""
+        self.step = step
+        if env_state is None:
+            first_obs = self._reset(f"training from {step}")
+            self.replay.start_episodes(first_obs)
+            self.tally.earned.zero_()
+            self.action.copy_(self._choose(first_obs))
+        else:
+            self.envs.vector.set_state(env_state)
+        self._host_action = self.action.cpu().numpy()
+
+    def close(self) -> None:
+        self.envs.vector.close()

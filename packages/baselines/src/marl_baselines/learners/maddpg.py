@@ -4,20 +4,20 @@ Agent i has an actor mu_i(o_i), which gives logits, and a critic Q_i(o_1..o_N, a
 one-hot actions. Both have target copies. Nothing is shared between agents.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import cast
 
 import torch
 from torch import Tensor
 
-from marl_baselines.config import MaddpgConfig
 from marl_baselines.exploration.mixture import Mixture, Mode
 from marl_baselines.learners.collector import ReplayCollector
-from marl_baselines.learners.stack import Networks, Stack
+from marl_baselines.learners.networks import Networks
+from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.batch import Batch, joined
-from marl_baselines.nn.mlp import Mlp, one_hot
+from marl_baselines.nn.mlp import ILLEGAL, Mlp, one_hot
 from marl_baselines.nn.rng import RunRng
+
+UPDATE_METRICS = ("critic_loss", "actor_loss", "mean_q")
 
 
 def value(critic: Mlp, obs: Tensor, joint_action: Tensor) -> Tensor:
@@ -34,7 +34,8 @@ def td_target(batch: Batch, target_actor: Mlp, target_critic: Mlp, gamma: Tensor
 
 
 def critic_loss(critic: Mlp, batch: Batch, target: Tensor) -> Tensor:
-    return (value(critic, batch.obs, joined(batch.action)) - target).square().mean(-1)  # [R, N]
+    error = value(critic, batch.obs, joined(batch.action)) - target
+    return (batch.present * error.square()).mean(-1)  # [R, N]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,9 @@ class ActorObjective:
         is_own = torch.eye(replayed.shape[1], dtype=torch.bool, device=logits.device)[agents]
         joint = torch.where(is_own[..., None, None], relaxed[:, :, None], replayed[:, None])
         q = value(self.critic[:, agents], self.batch.obs, joint.flatten(2, 3).mT)  # [R, n, B]
-        return (self.logit_penalty * logits.square().mean(-1) - q).mean(-1)
+        size = torch.where(logits > ILLEGAL, logits, 0.0).square().mean(-1)
+        present = self.batch.present.expand_as(self.batch.reward)[:, agents]
+        return (present * (self.logit_penalty * size - q)).mean(-1)
 
     def of(self, runs: slice) -> "ActorObjective":
         return ActorObjective(self.batch.of(runs), self.critic[runs], self.logit_penalty[runs])
@@ -59,23 +62,24 @@ class ActorObjective:
 
 class Maddpg:
     def __init__(self, stack: Stack) -> None:
-        config, team = cast("MaddpgConfig", stack.config), stack.team
+        config, team = stack.config, stack.team
         self.networks = networks = Networks(stack, config.hidden)
         joint_size = team.agents * (team.obs_size + team.actions)
         self.actor = networks.network("actor", team.agents, team.obs_size)
-        self.critic = networks.network("critic", team.agents, joint_size, 1, "critic_lr")
+        self.critic = networks.critic("critic", team.agents, joint_size)
         self.target_actor, self.target_critic = self.actor.copy(), self.critic.copy()
+        networks.keep("target_actor", self.target_actor.weights)
+        networks.keep("target_critic", self.target_critic.weights)
         self.gamma, self.tau = stack.option("gamma"), stack.option("tau")
         self.logit_penalty = stack.option("logit_penalty")
         self.strategy = Mixture(stack.strategies, networks)
-        self.noise = [stack.keys(use) for use in ("actor masks", "actor samples", "strategy")]
-        self.collector = ReplayCollector(stack, config, self.act, self.update)
+        self.noise = [networks.keys(use) for use in ("actor masks", "actor samples", "strategy")]
 
     def act(self, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
         return self.strategy.act(self.actor.mlp, obs, step, rng)
 
     def update(self, batch: Batch) -> Tensor:
-        """Lines 11 to 17 of Algorithm 3, for all agents at once. Returns the losses, [R, N, 2]."""
+        """Lines 11 to 17 of Algorithm 3, for all agents at once. Returns `UPDATE_METRICS`."""
         mask_rng, sample_rng, strategy_rng = [keys.next() for keys in self.noise]
 
         target = td_target(batch, self.target_actor, self.target_critic, self.gamma)
@@ -90,13 +94,11 @@ class Maddpg:
 
         self.target_actor.weights.lerp_(self.actor.mlp.weights, self.tau)
         self.target_critic.weights.lerp_(self.critic.mlp.weights, self.tau)
-        return torch.stack([critic_losses, actor_losses], dim=-1)
-
-    def advance(self, until: int) -> None:
-        self.collector.advance(until)
+        mean_q = (batch.present * target).mean(-1)
+        return torch.stack([critic_losses, actor_losses, mean_q], dim=-1).mean(1)  # [R, 3]
 
     def modes(self) -> list[Mode]:
         return self.strategy.modes(self.actor.mlp)
 
-    def snapshot(self, run: int) -> Mapping[str, Tensor]:
-        return self.networks.snapshot(run)
+    def collector(self) -> ReplayCollector:
+        return ReplayCollector(self.networks, self.act, self.update, UPDATE_METRICS)

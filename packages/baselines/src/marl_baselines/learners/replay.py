@@ -7,6 +7,8 @@ an extra row, which is never sampled. After a termination nothing reads the last
 the first of the next episode takes its place. A row's serial number counts the rows before it.
 """
 
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor
 
@@ -31,13 +33,19 @@ class Replay:
         device = first_obs.device
         # The row past the ring takes the writes that a step with fixed shapes cannot leave out.
         self.rows = first_obs.new_empty(runs, capacity + 1, sum(self.fields))
-        self.rows[:, : self.envs] = self._bare_rows(first_obs)
-        self.written = torch.full((runs, 1), self.envs, device=device)  # rows so far
-        self.current = torch.arange(self.envs, device=device).repeat(runs, 1)  # [R, E] serials
+        self.written = torch.zeros(runs, 1, dtype=torch.int64, device=device)  # rows so far
+        self.current = torch.zeros(runs, self.envs, dtype=torch.int64, device=device)  # serials
         self.steps = torch.zeros(1, dtype=torch.int64, device=device)  # calls of `add`
         # A ring of the serials at which recent steps' rows start; 0 until used.
         self.starts = torch.zeros(runs, capacity // self.envs, dtype=torch.int64, device=device)
         self._run = torch.arange(runs, device=device)[:, None]
+        self.start_episodes(first_obs)
+
+    def start_episodes(self, obs: Tensor) -> None:
+        """Go on from these observations, which no stored step led to."""
+        self.current.copy_(self.written + torch.arange(self.envs, device=obs.device))
+        self.rows[self._run, self.current % self.capacity] = self._bare_rows(obs)
+        self.written.add_(self.envs)
 
     def _bare_rows(self, obs: Tensor) -> Tensor:
         return torch.nn.functional.pad(obs.flatten(2), (0, sum(self.fields[1:])))
@@ -81,13 +89,19 @@ class Replay:
         next_obs, action, reward, terminated, back = self._read(serial)
         obs = self._read(serial - back[:, 0].long())[0]
         per_agent = (self.team.agents, self.team.obs_size)
-        return Batch(
-            obs=obs.unflatten(1, per_agent).mT,
-            action=one_hot(action, self.team.actions),
-            reward=reward,
-            next_obs=next_obs.unflatten(1, per_agent).mT,
-            terminated=terminated > 0,
-        )
+        obs, next_obs = (torch.unflatten(seen, 1, per_agent).mT for seen in (obs, next_obs))
+        ended, present = terminated > 0, torch.ones_like(reward[:, :1, :1])
+        if self.team.masked:
+            ended = ended | (next_obs[..., self.team.legal].sum(-1) == 0)
+            present = obs[..., -1]
+        return Batch(obs, one_hot(action, self.team.actions), reward, next_obs, ended, present)
+
+    def tensors(self) -> Iterator[tuple[str, Tensor]]:
+        """Yield the whole state. Rows come last, as far as `written` says they are in use then."""
+        for name in ("written", "current", "steps", "starts"):
+            yield f"replay.{name}", getattr(self, name)
+        for run, written in enumerate(self.written[:, 0].tolist()):
+            yield f"replay.rows.{run}", self.rows[run, : min(written, self.capacity)]
 
     def _read(self, serial: Tensor) -> tuple[Tensor, ...]:
         """Return the fields, each [R, width, B], of the rows with serials [R, B]."""

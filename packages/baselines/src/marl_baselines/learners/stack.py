@@ -1,18 +1,17 @@
 """A stack of runs: those that one learner trains at once, along the leading tensor axis."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from marl_baselines.config import Config, Run
+from marl_baselines.config import MaddpgConfig
+from marl_baselines.envs.stacked import StackedEnvs
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
+from marl_baselines.experiment import Run
 from marl_baselines.exploration.protocol import Strategy
 from marl_baselines.nn.backend import Backend
-from marl_baselines.nn.mlp import Mlp
-from marl_baselines.nn.network import Network
 from marl_baselines.nn.rng import RunKeys
 
 
@@ -25,10 +24,15 @@ class Stack:
     task: Task
     team: Team
     backend: Backend
+    cores: int = 1  # that its environments may use
 
     @property
-    def config(self) -> Config:
+    def config(self) -> MaddpgConfig:
         return self.runs[0].config
+
+    @property
+    def name(self) -> str:
+        return self.runs[0].name
 
     @property
     def seeds(self) -> list[int]:
@@ -46,54 +50,8 @@ class Stack:
     def keys(self, purpose: str) -> RunKeys:
         return RunKeys(self.seeds, purpose, self.device)
 
+    def envs(self, lanes: int, each: int) -> StackedEnvs:
+        return StackedEnvs(self.task, self.team, lanes, each, self.cores)
+
     def of(self, runs: slice) -> "Stack":
         return replace(self, runs=self.runs[runs], strategies=self.strategies[runs])
-
-
-@dataclass(frozen=True)
-class Networks:
-    """Makes a learner's networks and its strategies' (as their `Setup`), and keeps track of all."""
-
-    stack: Stack
-    hidden: tuple[int, ...]
-    first_run: int = 0  # where `stack` starts in the learner's
-    made: list[tuple[str, int, Network]] = field(default_factory=list)
-
-    @property
-    def team(self) -> Team:
-        return self.stack.team
-
-    @property
-    def config(self) -> Config:
-        return self.stack.config
-
-    def option(self, name: str) -> Tensor:
-        return self.stack.option(name)
-
-    def of(self, runs: slice) -> "Networks":
-        return replace(self, stack=self.stack.of(runs), first_run=self.first_run + runs.start)
-
-    def network(
-        self,
-        name: str,
-        agents: int,
-        inputs: int,
-        outputs: int | None = None,
-        rate: str = "actor_lr",
-    ) -> Network:
-        sizes = (inputs, *self.hidden, outputs or self.team.actions)
-        mlp = Mlp.initial(sizes, agents, self.stack.keys(f"weights of {name}").next())
-        limit = self.option("max_grad_norm")
-        network = Network(mlp, self.option(rate), limit, self.stack.backend.products)
-        self.made.append((name, self.first_run, network))
-        return network
-
-    def snapshot(self, run: int) -> Mapping[str, Tensor]:
-        """Return one run's layers, each [N, out, in] or [N, out], by name."""
-        return {
-            f"{name}.{layer}.{kind}": tensor[run - first].cpu().contiguous()
-            for name, first, network in self.made
-            if 0 <= run - first < len(network.mlp.weights)
-            for layer, pair in enumerate(network.mlp.layers())
-            for kind, tensor in zip(("weight", "bias"), pair, strict=True)
-        }

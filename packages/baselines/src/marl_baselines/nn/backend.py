@@ -37,7 +37,7 @@ class Backend:
         torch.set_num_threads(self.threads)
         try:
             with (
-                torch.cuda.device(self.device if self.device != "cpu" else -1),
+                nullcontext() if self.device == "cpu" else torch.cuda.device(self.device),
                 # Stacks of other shapes and strategies compile the same functions again.
                 torch._dynamo.config.patch(recompile_limit=256) if self.compiled else nullcontext(),
             ):

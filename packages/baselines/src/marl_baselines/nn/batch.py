@@ -10,7 +10,8 @@ class Batch(NamedTuple):
     action: Tensor  # [R, N, B, A], one-hot
     reward: Tensor  # [R, N, B]
     next_obs: Tensor  # [R, N, B, D]; after a time-out, the episode's true last observation
-    terminated: Tensor  # [R, 1, B] bool; where set, `next_obs` means nothing
+    terminated: Tensor  # [R, N or 1, B] bool; where set, that agent has no future
+    present: Tensor  # [R, N or 1, B or 1]; 0 where an agent had left, and its loss does not count
 
     def of(self, runs: slice) -> "Batch":
         return Batch(*[field[runs] for field in self])

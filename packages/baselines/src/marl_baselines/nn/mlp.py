@@ -10,6 +10,8 @@ from torch import Tensor
 from marl_baselines.nn.backend import in_memory
 from marl_baselines.nn.rng import RunRng
 
+ILLEGAL = -1e9  # a logit that never wins, and leaves no NaN where every action has it
+
 Masks = Sequence[Tensor]  # for each hidden layer, [R, N, B, H] factors on its output
 
 
@@ -20,6 +22,7 @@ class Mlp:
     sizes: tuple[int, ...]  # inputs, hidden widths, outputs
     weights: Tensor  # [R, N, P]: each layer's [out, in] matrix, then its bias
     products: torch.dtype | None = None  # type of the matrix products, if not that of the weights
+    legal_from: int | None = None  # where the inputs hold a flag per output; 0 rules that one out
 
     @classmethod
     def initial(cls, sizes: tuple[int, ...], agents: int, rng: RunRng) -> "Mlp":
@@ -53,7 +56,11 @@ class Mlp:
             x = self._linear(matrix, bias, x).relu()
             if masks is not None:
                 x = x * masks[layer].mT
-        return self._linear(*last, x).mT
+        outputs = self._linear(*last, x)
+        if self.legal_from is not None:
+            legal = inputs.mT[:, :, self.legal_from : self.legal_from + self.sizes[-1]]
+            outputs = torch.where(legal > 0, outputs, ILLEGAL)
+        return outputs.mT
 
     def _linear(self, matrix: Tensor, bias: Tensor, x: Tensor) -> Tensor:
         if matrix.shape[-2] == 1:  # faster than a product, and a critic's value keeps its digits

@@ -29,6 +29,10 @@ class Network:
         """Return the networks as they are now, to serve as targets."""
         return replace(self.fast, weights=self.mlp.weights.clone())
 
+    def tensors(self) -> dict[str, Tensor]:
+        moments = {"mean": self.mean, "square": self.square, "decay": self.decay}
+        return {"weights": self.mlp.weights, **moments}
+
     def minimise(self, loss: Callable[[Mlp], Tensor]) -> Tensor:
         """Take one step down `loss`, which gives each network's own loss [R, N]; return that."""
         grad, losses = gradient(loss, self.fast)

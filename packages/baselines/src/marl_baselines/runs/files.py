@@ -1,17 +1,25 @@
 """Writing a file so that it is never seen half written."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from safetensors import SafetensorError
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Replace a file in one step. If writing fails, the old file stays."""
-    draft = path.with_name(f".{path.name}.draft")
+from marl_baselines.errors import UserError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a hidden draft to write, which then replaces `path` in one step, or not at all."""
+    draft = path.with_name(f".draft-{path.name}")
     try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
+        yield draft
+        with draft.open("rb+") as file:
             os.fsync(file.fileno())
         draft.replace(path)
+    except (OSError, SafetensorError) as error:
+        raise UserError(f"cannot write {path}: {error}. What was saved before is whole") from None
     finally:
         draft.unlink(missing_ok=True)

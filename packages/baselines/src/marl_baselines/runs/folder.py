@@ -1,79 +1,107 @@
-"""The layout of a run folder, and how one is started."""
+"""The layout of a run folder, and who may write to it."""
 
+import os
 import time
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-import tomli_w
+import pandas as pd
+from filelock import FileLock, Timeout
 
-from marl_baselines.config import Config, Run
+from marl_baselines.config_file import experiment_in, experiment_text, read_toml
 from marl_baselines.errors import UserError
-from marl_baselines.runs.metrics import Row, read_metrics
+from marl_baselines.experiment import Experiment, Run
+from marl_baselines.runs.files import replacing
+from marl_baselines.runs.metrics import read_metrics, write_metrics
 
-FORMAT = 1
+StrPath = str | os.PathLike[str]
 
 
-@dataclass(frozen=True)
 class RunFolder:
-    path: Path
+    def __init__(self, path: StrPath) -> None:
+        self.path = Path(path)
+        self.config_file = self.path / "config.toml"
+        self.metrics_file = self.path / "metrics.csv"
+        self.curves_file = self.path / "curves.png"
+        self.policies = self.path / "policies"
+        self.checkpoints = self.path / "resume"
+        self.stop_file = self.path / ".stop"  # while it exists, stacks save and return
 
-    @property
-    def config_file(self) -> Path:
-        return self.path / "config.toml"
+    def __fspath__(self) -> str:
+        return str(self.path)
 
-    @property
-    def metrics_file(self) -> Path:
-        return self.path / "metrics.csv"
+    def __repr__(self) -> str:
+        return f"RunFolder({str(self.path)!r})"
 
-    @property
-    def curves_file(self) -> Path:
-        return self.path / "curves.png"
-
-    @property
-    def policies(self) -> Path:
-        return self.path / "policies"
+    @classmethod
+    def unused(cls, algorithm: str) -> "RunFolder":
+        stem = f"{algorithm}-{time.strftime('%Y%m%d-%H%M%S')}"
+        paths = (Path("runs", f"{stem}-{copy}" if copy > 1 else stem) for copy in count(1))
+        return cls(next(path for path in paths if not path.exists()))
 
     def policy_file(self, run: Run) -> Path:
         return self.policies / f"{run.name}.safetensors"
 
-    def metrics(self) -> list[Row]:
+    def checkpoint_file(self, stack: str) -> Path:
+        return self.checkpoints / f"{stack}.safetensors"
+
+    def _recorded(self) -> dict[str, Any]:
+        if not self.config_file.is_file():
+            raise UserError(f"{self.path} is no run folder: there is no {self.config_file}")
+        table = read_toml(self.config_file)
+        if "format" not in table or "made_with" not in table:
+            raise UserError(f"{self.path} is no run folder: {self.config_file} records no run")
+        return table
+
+    def experiment(self) -> Experiment:
+        return experiment_in(self._recorded(), self.config_file)
+
+    def made_with(self) -> dict[str, Any]:
+        """Return the versions, the processor and the stacks that the results depend on."""
+        return dict(self._recorded()["made_with"])
+
+    def metrics(self) -> pd.DataFrame:
         return read_metrics(self.metrics_file)
 
-
-def create_folder(config: Config, made_with: Mapping[str, Any]) -> RunFolder:
-    """Claim `config.out` for a new job, and record all its options there."""
-    text = _config_text(config, made_with)
-    folder = RunFolder(config.out or _unused_path(config))
-    ours = (folder.config_file, folder.metrics_file, folder.curves_file, folder.policies)
-    try:
-        for path in ours:
+    def check_unused(self) -> None:
+        ours = (self.config_file, self.metrics_file, self.curves_file, self.policies)
+        for path in (*ours, self.checkpoints):
             if path.exists():
-                raise UserError(f"{folder.path} already holds {path.name}; choose another `out`")
-        folder.policies.mkdir(parents=True)  # fails for the second of two jobs that race
-        folder.config_file.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise UserError(f"cannot create the run folder {folder.path}: {error}") from None
-    return folder
+                raise UserError(
+                    f"{self.path} already holds {path.name}; choose another --out, or go on "
+                    "with a run there by `marl resume`"
+                )
 
+    def record(self, experiment: Experiment, made_with: Mapping[str, Any]) -> None:
+        """Write `config.toml`, and add what the folder lacks."""
+        with replacing(self.config_file) as draft:
+            draft.write_text(experiment_text(experiment, made_with), encoding="utf-8")
+        if not self.metrics_file.exists():
+            write_metrics(self.metrics_file, [])
+        for folder in (self.policies, self.checkpoints):
+            folder.mkdir(exist_ok=True)
+            for draft in folder.glob(".*"):  # left by a process that was killed
+                draft.unlink()
 
-def _config_text(config: Config, made_with: Mapping[str, Any]) -> str:
-    options = asdict(config) | {"out": None, "epsilon_steps": config.epsilon_last_step}
-    given = {name: value for name, value in options.items() if value is not None}
-    try:
-        return tomli_w.dumps(
-            {"format": FORMAT, "algorithm": config.algorithm, **given, "made_with": made_with}
-        )
-    except TypeError as error:
-        raise UserError(
-            f"env_options must be numbers, text, booleans or lists of them, so that config.toml "
-            f"can hold them, got {config.env_options}: {error}"
-        ) from None
-
-
-def _unused_path(config: Config) -> Path:
-    stem = f"{config.algorithm}-{time.strftime('%Y%m%d-%H%M%S')}"
-    paths = (Path("runs", f"{stem}-{copy}" if copy > 1 else stem) for copy in count(1))
-    return next(path for path in paths if not path.exists())
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other processes out. The system lifts the lock when this one ends in any way."""
+        lock = FileLock(self.path / ".lock", blocking=False)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise UserError(
+                f"another process is training in {self.path}; wait, or stop it"
+            ) from None
+        except OSError as error:
+            raise UserError(f"cannot write to the run folder {self.path}: {error}") from None
+        try:
+            self.stop_file.unlink(missing_ok=True)
+            yield
+        finally:
+            self.stop_file.unlink(missing_ok=True)
+            lock.release()

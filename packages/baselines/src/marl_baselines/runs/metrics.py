@@ -1,43 +1,45 @@
 """`metrics.csv`: a row per run, evaluation and mode."""
 
-import csv
-import io
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-from marl_baselines.runs.files import write_whole
+import pandas as pd
 
-COLUMNS = ("explore", "seed", "step", "mode", "return", "episodes", "seconds")
+from marl_baselines.errors import UserError
+from marl_baselines.runs.files import replacing
 
+Row = dict[str, Any]
 
-class Row(NamedTuple):
-    explore: str
-    seed: int
-    step: int
-    mode: str
-    mean_return: float  # summed over agents
-    episodes: int
-    seconds: float  # since the run began to train
+# Every row has these. The learner's own metrics and each agent's return follow.
+TYPES: dict[str, Any] = {
+    "explore": str,
+    "seed": int,
+    "step": int,
+    "mode": str,
+    "return": float,
+    "episodes": int,
+    "seconds": float,
+    "variant": str,
+    "failed": bool,
+    "episode_length": float,
+}
 
 
 def write_metrics(path: Path, rows: Iterable[Row]) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([COLUMNS, *rows])
-    write_whole(path, text.getvalue().encode())
+    table = pd.DataFrame(list(rows) or None)
+    with replacing(path) as draft:
+        table.reindex(columns=list(dict.fromkeys([*TYPES, *table]))).to_csv(
+            draft, index=False, float_format="%.10g", lineterminator="\n"
+        )
 
 
-def read_metrics(path: Path) -> list[Row]:
-    with path.open(newline="", encoding="utf-8-sig") as file:
-        return [
-            Row(
-                line["explore"],
-                int(line["seed"]),
-                int(line["step"]),
-                line["mode"],
-                float(line["return"]),
-                int(line["episodes"]),
-                float(line["seconds"]),
-            )
-            for line in csv.DictReader(file)
-        ]
+def read_metrics(path: Path) -> pd.DataFrame:
+    try:
+        table = pd.read_csv(path, dtype=TYPES, keep_default_na=False, na_values=[""])
+        table["variant"] = table["variant"].fillna("")
+        return table[list(dict.fromkeys([*TYPES, *table]))]
+    except KeyError as error:
+        raise UserError(f"{path} is damaged: it lacks the column {error}") from None
+    except (OSError, ValueError) as error:
+        raise UserError(f"{path} is damaged or missing: {error}") from None

@@ -1,70 +1,122 @@
 """The schedule of one stack: train, evaluate, save and report, around any learner."""
 
+import math
 import time
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from typing import NamedTuple
 
-import safetensors.torch
-from torch import Tensor
-
-from marl_baselines.exploration.mixture import Mode
-from marl_baselines.learners.maddpg import Maddpg
+from marl_baselines.errors import Stopped, UserError
+from marl_baselines.learners.registry import LEARNERS
 from marl_baselines.learners.stack import Stack
-from marl_baselines.runs.files import write_whole
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.metrics import Row
+from marl_baselines.runs.tensor_file import load_tensors, read_notes, save_tensors
 from marl_baselines.training.evaluation import Evaluator
+from marl_baselines.training.pacing import Pacer
 
-ROUNDS_PER_NEWS = 100  # steps of the vector env
-SECONDS_PER_SNAPSHOT = 60
-
-
-class Learner(Protocol):
-    def advance(self, until: int) -> None:
-        """Train until each run has made `until` steps, a multiple of `envs`."""
-
-    def modes(self) -> Sequence[Mode]: ...
-
-    def snapshot(self, run: int) -> Mapping[str, Tensor]: ...
-
-
-LEARNERS: dict[str, Callable[[Stack], Learner]] = {"maddpg": Maddpg}
+ROUNDS_PER_PAUSE = 10  # steps of the vector env
+SECONDS_PER_NEWS = 0.25
 
 
 class News(NamedTuple):
-    """What a stack has done since it last reported."""
+    """How far a stack has come. Hearing the same twice does no harm."""
 
-    steps: int  # summed over its runs
+    stack: str
+    step: int
     rows: Sequence[Row] = ()
+    note: str = ""
 
 
 def drive(stack: Stack, folder: RunFolder, report: Callable[[News], None]) -> None:
-    config = stack.config
+    """Train from the stack's checkpoint, if it has one, to the end or until told to stop."""
+    if not folder.config_file.exists():
+        raise UserError(f"a worker cannot see {folder.path}; put it on a shared file system")
+    if folder.stop_file.exists():
+        return
     with stack.backend.active():
-        began = saved = time.monotonic()
-        learner = LEARNERS[config.algorithm](stack)
-        evaluator = Evaluator(stack, learner.modes())
-        step = 0
-        for evaluation_step in config.evaluation_steps():
-            while step < evaluation_step:
-                before, step = step, min(evaluation_step, step + ROUNDS_PER_NEWS * config.envs)
-                learner.advance(step)
-                report(News((step - before) * len(stack.runs)))
-            is_last = step == config.last_step
-            if is_last or time.monotonic() - saved > SECONDS_PER_SNAPSHOT:
-                _save_policies(learner, stack, folder, step)
-                saved = time.monotonic()
-            seconds = round(time.monotonic() - began, 2)
-            episodes = config.final_episodes if is_last else config.eval_episodes
-            means = evaluator.returns(step, episodes).mean(1).tolist()
-            rows = [
-                Row(run.explore, run.seed, step, mode, float(f"{mean:.8g}"), episodes, seconds)
-                for (run, mode), mean in zip(evaluator.lanes, means, strict=True)
-            ]
-            report(News(0, rows))
+        driver = Driver(stack, folder, report)
+        with closing(driver.collector), closing(driver.evaluator), suppress(Stopped):
+            driver.run()
 
 
-def _save_policies(learner: Learner, stack: Stack, folder: RunFolder, step: int) -> None:
-    for index, run in enumerate(stack.runs):
-        content = safetensors.torch.save(dict(learner.snapshot(index)), {"step": str(step)})
-        write_whole(folder.policy_file(run), content)
+class Driver:
+    def __init__(self, stack: Stack, folder: RunFolder, report: Callable[[News], None]) -> None:
+        self.stack, self.config, self.folder, self.report = stack, stack.config, folder, report
+        self.began = time.monotonic()
+        learner = LEARNERS[self.config.algorithm](stack)
+        self.networks, self.collector = learner.networks, learner.collector()
+        self.evaluator = Evaluator(self.networks, learner.modes())
+        self.checkpoint = folder.checkpoint_file(stack.name)
+        self.step = 0
+        self.rows: list[Row] = []
+        self.news, self.saves = Pacer(SECONDS_PER_NEWS), Pacer(self.config.checkpoint_seconds)
+
+    def run(self) -> None:
+        if self.checkpoint.exists():
+            self._restore()
+        for evaluation_step in self.config.evaluation_steps():
+            if evaluation_step < self.step or (
+                self.rows and self.rows[-1]["step"] >= evaluation_step
+            ):
+                continue
+            while self.step < evaluation_step:
+                self.step = min(evaluation_step, self.step + ROUNDS_PER_PAUSE * self.config.envs)
+                self.collector.advance(self.step)
+                self._pause()
+            rows = self._evaluate()
+            self.rows += rows
+            if self.step == self.config.last_step:  # before the news that ends the run
+                self._save(with_state=self.config.keep_state)
+            self.report(News(self.stack.name, self.step, rows))
+
+    def _pause(self) -> None:
+        """Do what goes by the clock. None of it changes the results."""
+        if self.saves.due():
+            with self.saves.timed():
+                self._save()
+        if self.news.due():
+            with self.news.timed():
+                self.report(News(self.stack.name, self.step))
+                stop = self.folder.stop_file.exists()
+            if stop:
+                self._save()
+                raise Stopped
+
+    def _evaluate(self) -> list[Row]:
+        seconds = round(time.monotonic() - self.began, 2)
+        is_last = self.step == self.config.last_step
+        episodes = self.config.final_episodes if is_last else self.config.eval_episodes
+        scores = self.evaluator.scores(f"evaluation at {self.step}", episodes, self._pause)
+        returns, agent_returns, lengths = (values.mean(1).tolist() for values in scores)
+        training, failed = self.collector.metrics(), self.networks.failed()
+        rows = []
+        for lane, (index, mode) in enumerate(self.evaluator.lanes):
+            run = self.stack.runs[index]
+            measured = {"return": returns[lane], "episode_length": lengths[lane], **training[index]}
+            measured |= {f"return_agent_{i}": own for i, own in enumerate(agent_returns[lane])}
+            rows.append(
+                {"explore": run.explore, "seed": run.seed, "variant": run.variant, "mode": mode}
+                | {"step": self.step, "episodes": episodes, "seconds": seconds}
+                | {"failed": failed[index]}
+                | (dict.fromkeys(measured, math.nan) if failed[index] else measured)
+            )
+        return rows
+
+    def _save(self, with_state: bool = True) -> None:
+        for index, run in enumerate(self.stack.runs):
+            policy = self.networks.snapshot(index)
+            save_tensors(self.folder.policy_file(run), policy, {"step": self.step})
+        if with_state:
+            notes = {"step": self.step, "seconds": time.monotonic() - self.began}
+            more = {"rows": self.rows, "envs": self.collector.env_state()}
+            save_tensors(self.checkpoint, self.collector.tensors(), notes | more)
+
+    def _restore(self) -> None:
+        notes = read_notes(self.checkpoint)
+        load_tensors(self.checkpoint, self.collector.tensors())
+        self.step, self.rows = notes["step"], notes["rows"]
+        self.began -= notes["seconds"]
+        self.collector.resume(self.step, notes["envs"])
+        fresh = f"{self.stack.task.name} cannot save its state, so it goes on with fresh episodes."
+        self.report(News(self.stack.name, self.step, note="" if notes["envs"] else fresh))

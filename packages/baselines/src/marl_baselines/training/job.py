@@ -1,95 +1,139 @@
-"""A training job from start to end."""
+"""Carrying out an experiment in a folder, from wherever it stands to its end."""
 
-import platform
-import time
-from dataclasses import asdict, replace
-from importlib.metadata import entry_points, version
-from typing import Any
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 
 from rich.console import Console
 
-from marl_baselines.config import MaddpgConfig
-from marl_baselines.report.curves import curves_of
-from marl_baselines.report.plot import draw_curves
-from marl_baselines.report.table import final_table
-from marl_baselines.runs.folder import RunFolder, create_folder
-from marl_baselines.runs.metrics import Row, write_metrics
+from marl_baselines.config_file import experiment_text
+from marl_baselines.errors import Stopped, UserError, require_extra
+from marl_baselines.experiment import Experiment
+from marl_baselines.processes import STOP_SIGNALS
+from marl_baselines.runs.folder import RunFolder
 from marl_baselines.training.driver import News
-from marl_baselines.training.plan import Plan, plan
+from marl_baselines.training.hardware import Hardware, local_hardware, versions
+from marl_baselines.training.journal import Journal
+from marl_baselines.training.memory import PROCESS_BYTES, gib
+from marl_baselines.training.plan import Planner, stack_bytes
 from marl_baselines.training.progress import Progress
-from marl_baselines.training.workers import run_stacks
-
-SECONDS_PER_WRITE = 5
-
-
-def train(config: MaddpgConfig, *, quiet: bool = False) -> RunFolder:
-    """Train every strategy on every seed, and return the run folder.
-
-    Raises `UserError` before anything is written if the job cannot run.
-    """
-    console = Console(quiet=quiet, markup=False, highlight=False, emoji=False)
-    job = plan(config)
-    config = replace(config, env=job.stacks[0].task.name)  # with its version, if it had none
-    folder = create_folder(config, _made_with(job))
-    title = " ".join([config.env, *(f"{key}={value}" for key, value in config.env_options.items())])
-    console.print(
-        f"{config.algorithm} on {title}: {_layout(job)}", *job.notes, sep="\n", soft_wrap=True
-    )
-
-    _run(config, job, folder, console)
-
-    curves = curves_of(folder.metrics())
-    draw_curves(curves, f"{config.algorithm} on {title}").savefig(folder.curves_file)
-    console.print(final_table(curves))
-    console.print(f"Returns are means over {config.final_episodes:,} episodes a seed.")
-    console.print(
-        f"Run folder: {folder.path}\nLearning curves: {folder.curves_file}", soft_wrap=True
-    )
-    return folder
+from marl_baselines.training.remaining import remaining
+from marl_baselines.training.workers import Report, run_locally
 
 
-def _run(config: MaddpgConfig, job: Plan, folder: RunFolder, console: Console) -> None:
-    progress = Progress(config.last_step * config.seeds * len(config.explore), console)
-    rows: list[Row] = []
-    written = time.monotonic()
+def hardware_for(experiment: Experiment, ray: str | None) -> AbstractContextManager[Hardware]:
+    if ray is None:
+        return nullcontext(local_hardware(experiment.config))
+    require_extra("ray", "ray")
+    from marl_baselines.training.cluster import connected
 
-    def write() -> None:
-        rows.sort(key=lambda row: (config.explore.index(row.explore), row.seed, row.step))
-        write_metrics(folder.metrics_file, rows)
+    return connected(ray, experiment.config)
 
-    def report(news: News) -> None:
-        nonlocal written
-        progress.update(news)
-        rows.extend(news.rows)
-        if news.rows and time.monotonic() - written > SECONDS_PER_WRITE:
-            write()
-            written = time.monotonic()
 
+class Job:
+    """Making one checks everything and writes nothing."""
+
+    def __init__(
+        self, experiment: Experiment, folder: RunFolder, hardware: Hardware, extending: bool = False
+    ) -> None:
+        if experiment.config.tensorboard:
+            require_extra("tensorboard", "tensorboard")
+        self.folder, self.hardware = folder, hardware
+        self.planner = Planner(hardware)
+        self.experiment = self._with_versioned_envs(experiment).completed()
+        self.left = remaining(self.experiment, folder, self.planner, extending)
+        self.workers = self.planner.workers(self.left.stacks) if self.left.stacks else 0
+        self.made_with = {"versions": versions(), "stacks": self.left.records}
+        experiment_text(self.experiment, self.made_with)  # raises if it cannot be recorded
+
+    def _with_versioned_envs(self, experiment: Experiment) -> Experiment:
+        names = {c.env: self.planner.task(c)[0].name for c in experiment.variants.values()}
+        if "env" in experiment.grid:
+            return replace(experiment, grid={**experiment.grid, "env": list(names.values())})
+        return replace(
+            experiment, options={**experiment.options, "env": names[experiment.config.env]}
+        )
+
+    def summary(self) -> str:
+        stacks = self.left.stacks
+        if not stacks:
+            return f"All runs in {self.folder.path} are finished."
+        backend, runs = stacks[0].backend, sum(len(stack.runs) for stack in stacks)
+        largest = sorted(map(stack_bytes, stacks))[-self.workers :]
+        how = ["compiled" if backend.compiled else "eager", backend.precision]
+        lines = [
+            f"Runs to train: {runs} of {len(self.experiment.runs)}. Stacks: {len(stacks)}, "
+            f"{self.workers} at a time on {backend.device} ({', '.join(how)}). "
+            f"Memory: about {gib(sum(largest) + self.workers * PROCESS_BYTES)}."
+        ]
+        return "\n".join(lines + self.planner.notes)
+
+    def run(self, console: Console) -> None:
+        """Train what is left. The caller holds the folder's lock."""
+        if not self.left.stacks:
+            return self._drop_state()
+        self.folder.record(self.experiment, self.made_with)
+        journal = Journal(self.folder, self.experiment, self.left.rows)
+        progress = Progress(self.left.stacks, self.left.steps, console)
+        stacks = {stack.name: stack for stack in self.left.stacks}
+        ended = {
+            name for name, step in self.left.steps.items() if step >= stacks[name].config.last_step
+        }
+
+        def report(news: News) -> None:
+            progress.update(news)
+            journal.add(news.rows)
+            if news.rows and news.step == stacks[news.stack].config.last_step:
+                journal.write()  # the record that this stack is finished
+                ended.add(news.stack)
+                self._drop_state(news.stack)
+
+        with _stopping_on_signals(self.folder), progress.live:
+            try:
+                self._dispatch(report)
+            finally:
+                journal.write()
+        if self.folder.stop_file.exists() and ended != stacks.keys():
+            raise Stopped(f"stopped and saved; go on by `marl resume {self.folder.path}`")
+        return self._drop_state()
+
+    def _dispatch(self, report: Report) -> None:
+        if self.hardware.remote:
+            from marl_baselines.training.cluster import run_on_cluster
+
+            return run_on_cluster(self.left.stacks, self.folder, report)
+        cores = max(1, self.hardware.cores // self.workers)
+        stacks = [replace(stack, cores=cores) for stack in self.left.stacks]
+        return run_locally(stacks, self.workers, self.folder, report)
+
+    def _drop_state(self, stack: str = "*") -> None:
+        if not self.experiment.config.keep_state:
+            for checkpoint in self.folder.checkpoints.glob(f"{stack}.safetensors"):
+                checkpoint.unlink()
+
+
+@contextmanager
+def _stopping_on_signals(folder: RunFolder) -> Iterator[None]:
+    """Let the first signal ask the stacks to save and return, and the second end them at once."""
+
+    def stop(*_: object) -> None:
+        if folder.stop_file.exists():
+            raise KeyboardInterrupt
+        folder.stop_file.touch()
+        os.write(2, b"\nSaving. Interrupt again to leave at once, from the last checkpoint.\n")
+
+    in_main = threading.current_thread() is threading.main_thread()
+    before = {number: signal.signal(number, stop) for number in STOP_SIGNALS if in_main}
     try:
-        with progress.live:
-            run_stacks(job, folder, report)
+        yield
+    except Exception as error:
+        if isinstance(error, UserError) or not folder.stop_file.exists():
+            raise
+        # Ctrl-C also ends a compiler that this process has started.
+        raise Stopped(f"stopped; go on by `marl resume {folder.path}`") from None
     finally:
-        write()
-
-
-def _layout(job: Plan) -> str:
-    backend, runs = job.stacks[0].backend, sum(len(stack.runs) for stack in job.stacks)
-    units = (
-        f"{job.workers * backend.threads} core" if backend.device == "cpu" else f"{job.workers} GPU"
-    )
-    plural = "s" * (job.workers * backend.threads > 1)
-    mode = "compiled" if backend.compiled else "eager"
-    return f"{runs} run{'s' * (runs > 1)} on {units}{plural}, {mode}, {backend.precision}"
-
-
-def _made_with(job: Plan) -> dict[str, Any]:
-    """Return what else the results depend on."""
-    names = ["marl-baselines", "torch", "numpy", "gymnasium"]
-    names += [entry.dist.name for entry in entry_points(group="marl.environments") if entry.dist]
-    return {
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in names},
-        "stacks": [
-            {"runs": [run.name for run in stack.runs], **asdict(stack.backend)}
-            for stack in job.stacks
-        ],
-    }
+        for number, handler in before.items():
+            signal.signal(number, handler)

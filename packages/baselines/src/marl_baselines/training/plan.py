@@ -1,125 +1,155 @@
-"""Deciding how a job runs: which runs share a stack, on which device, compiled or not."""
+"""Deciding how runs train: which share a stack, on which device, compiled or not."""
 
-import os
-import shutil
-import sys
-import sysconfig
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
-from pathlib import Path
+from typing import Any
 
-import loky
-import torch
-
-from marl_baselines.config import MaddpgConfig, Run, runs_of
-from marl_baselines.envs.task import find_task
+from marl_baselines.config import PER_RUN, MaddpgConfig
+from marl_baselines.envs.lookup import find_task
+from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
+from marl_baselines.experiment import Run, described
 from marl_baselines.exploration.registry import find_strategy
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.backend import Backend
+from marl_baselines.training.hardware import Hardware, missing_for_compiling
+from marl_baselines.training.memory import PROCESS_BYTES, gib, run_bytes
 
 CACHED_ACTIVATIONS = 700_000  # numbers in one layer of a stack, above which a core slows down
-MOST_RUNS_PER_CORE = 16
+MOST_RUNS_PER_CORE, MOST_RUNS_PER_GPU = 16, 256
 MOST_THREADS_PER_STACK = 4
+USABLE_GPU_MEMORY = 0.85
 # Compiling takes about half a minute. These many updates of a stack repay that.
 CPU_RUN_UPDATES_TO_COMPILE = 5_000
 GPU_UPDATES_TO_COMPILE = 20_000
 
 
-@dataclass(frozen=True)
-class Plan:
-    stacks: list[Stack]
-    workers: int  # stacks that run at the same time
-    notes: list[str]  # what the user should know
+@dataclass
+class Planner:
+    """Checks all that runs name, and lays them out. It writes nothing."""
 
+    hardware: Hardware
+    notes: list[str] = field(default_factory=list)  # what the user should know
+    _tasks: dict[str, tuple[Task, Team]] = field(default_factory=dict)
 
-def plan(config: MaddpgConfig) -> Plan:
-    """Check all that a job names, and lay it out. Nothing is written."""
-    strategies = {name: find_strategy(name) for name in config.explore}
-    task = find_task(config.env, config.env_options)
-    team = task.team()
-    runs, gpus = runs_of(config), _gpus(config)
-    cores = config.threads or loky.cpu_count()
-    if gpus:
-        groups = _split(runs, min(gpus, len(runs)))
-        workers = len(groups)
-    else:
-        groups = _groups_for_cores(config, team, cores)
-        workers = min(cores, len(groups))
+    def task(self, config: MaddpgConfig) -> tuple[Task, Team]:
+        if (key := f"{config.env} {described(config.env_options)}") not in self._tasks:
+            task = find_task(config.env, config.env_options)
+            self._tasks[key] = task, task.codec().team
+        return self._tasks[key]
 
-    compiled, notes = _wants_compiling(config, bool(gpus), max(map(len, groups))), []
-    if compiled and (missing := _missing_for_compiling()):
-        if config.compile == "on":
-            raise UserError(f"compile=on needs {missing}; install that, or set compile to off")
-        compiled = False
-        notes.append(f"Training without torch.compile, which is slower: it needs {missing}.")
-    backend = Backend(
-        compiled=compiled,
-        precision=_precision(config, bool(gpus)),
-        threads=1 if gpus else min(MOST_THREADS_PER_STACK, cores // workers),
-    )
-    stacks = [
-        Stack(
-            runs=tuple(group),
-            strategies=tuple(strategies[run.explore] for run in group),
-            task=task,
-            team=team,
-            backend=replace(backend, device=f"cuda:{index % gpus}") if gpus else backend,
+    def new_stacks(self, runs: Sequence[Run]) -> list[Stack]:
+        # A core is no faster with mixed strategies, and would compile each mixture anew.
+        kinds: dict[str, list[Run]] = defaultdict(list)
+        for run in runs:
+            shared = {name: x for name, x in vars(run.config).items() if name not in PER_RUN}
+            kinds[described(shared) + ("" if self.hardware.gpus else run.explore)].append(run)
+        groups = [group for kind in kinds.values() for group in self._split(kind, len(kinds))]
+        threads = min(MOST_THREADS_PER_STACK, max(1, self.hardware.cores // max(1, len(groups))))
+        return [self._stack(group, self._backend(group, threads)) for group in groups]
+
+    def recorded_stack(self, runs: Sequence[Run], record: Mapping[str, Any]) -> Stack:
+        """Lay runs out as they were before, as far as this machine allows."""
+        backend = Backend(**{name: record[name] for name in asdict(Backend())})
+        if backend.device != "cpu" and not self.hardware.gpus:
+            backend = replace(backend, device="cpu")
+            self._changed("it trained on a GPU, and goes on without one")
+        native = (
+            self.hardware.cpu_bfloat16 if backend.device == "cpu" else self.hardware.gpu_bfloat16
         )
-        for index, group in enumerate(groups)
-    ]
-    return Plan(stacks, workers, notes)
+        if backend.precision == "bfloat16" and runs[0].config.precision == "auto" and not native:
+            backend = replace(backend, precision="float32")
+            self._changed("it trained in bfloat16, which this hardware lacks")
+        if backend.compiled and (missing := missing_for_compiling()):
+            backend = replace(backend, compiled=False)
+            self._changed(f"it was compiled, which needs {missing}")
+        return self._stack(runs, backend)
+
+    def workers(self, stacks: Sequence[Stack]) -> int:
+        """Return how many stacks to train at once: one per GPU, or what cores and memory hold."""
+        largest = max(stacks, key=stack_bytes)
+        self._check_fits(largest.config, largest.team, len(largest.runs))
+        if largest.backend.device != "cpu":
+            return min(len(stacks), self.hardware.gpus)
+        by_cores = self.hardware.cores // max(stack.backend.threads for stack in stacks)
+        by_memory = self.hardware.memory // (stack_bytes(largest) + PROCESS_BYTES)
+        return max(1, min(len(stacks), by_cores, by_memory))
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def _changed(self, what: str) -> None:
+        self.note(f"This will not equal an uninterrupted run exactly: {what}.")
+
+    def _stack(self, runs: Sequence[Run], backend: Backend) -> Stack:
+        task, team = self.task(runs[0].config)
+        strategies = tuple(find_strategy(run.explore) for run in runs)
+        return Stack(runs=tuple(runs), strategies=strategies, task=task, team=team, backend=backend)
+
+    def _room(self) -> int:
+        """Return the bytes that one stack may take."""
+        if self.hardware.gpus:  # a checkpoint passes through the host's memory
+            return min(int(USABLE_GPU_MEMORY * self.hardware.gpu_memory), self.hardware.memory)
+        return self.hardware.memory - PROCESS_BYTES
+
+    def _check_fits(self, config: MaddpgConfig, team: Team, runs: int) -> None:
+        needs = run_bytes(config, team)
+        if (total := runs * sum(needs.values())) > self._room():
+            worst = max(needs, key=needs.__getitem__)
+            raise UserError(
+                f"{'a run' if runs == 1 else f'a stack of {runs} runs'} on {config.env} needs "
+                f"about {gib(total)}, and {gib(self._room())} are free; lower {worst}, which "
+                f"takes {gib(runs * needs[worst])} at {getattr(config, worst)}"
+            )
+
+    def _split(self, runs: list[Run], kinds: int) -> list[list[Run]]:
+        """Split runs of one kind into stacks that fit and that load the devices evenly."""
+        config, (_, team) = runs[0].config, self.task(runs[0].config)
+        self._check_fits(config, team, 1)
+        each = sum(run_bytes(config, team).values())
+        if self.hardware.gpus:
+            devices, largest = self.hardware.gpus, min(MOST_RUNS_PER_GPU, self._room() // each)
+        else:
+            devices = self.hardware.cores
+            cached = CACHED_ACTIVATIONS // (team.agents * config.batch_size * max(config.hidden))
+            roomy = (self.hardware.memory // devices - PROCESS_BYTES) // each
+            largest = max(1, min(MOST_RUNS_PER_CORE, cached, roomy))
+        parts = -(-len(runs) // largest)
+        while parts < len(runs) and (parts * kinds) % devices:
+            parts += 1
+        edges = [-(-len(runs) * part // parts) for part in range(parts + 1)]
+        return [runs[start:stop] for start, stop in pairwise(edges)]
+
+    def _backend(self, runs: Sequence[Run], threads: int) -> Backend:
+        config, on_gpu = runs[0].config, self.hardware.gpus > 0
+        updates = config.steps // config.update_interval
+        if on_gpu:
+            repays, native = updates >= GPU_UPDATES_TO_COMPILE, self.hardware.gpu_bfloat16
+        else:
+            repays = updates * len(runs) >= CPU_RUN_UPDATES_TO_COMPILE
+            native = self.hardware.cpu_bfloat16
+        compiled = {"auto": repays, "on": True, "off": False}[config.compile]
+        if compiled and (missing := missing_for_compiling()):
+            if config.compile == "on":
+                raise UserError(f"compile=on needs {missing}; install that, or set compile to off")
+            compiled = False
+            self.note(f"Training without torch.compile, which is slower: it needs {missing}.")
+        best = "bfloat16" if native else "float32"
+        return Backend(
+            device="cuda" if on_gpu else "cpu",
+            compiled=compiled,
+            precision=best if config.precision == "auto" else config.precision,
+            threads=1 if on_gpu or self.hardware.remote else threads,
+        )
 
 
-def _gpus(config: MaddpgConfig) -> int:
-    gpus = 0 if config.device == "cpu" else torch.cuda.device_count()
-    if config.device == "cuda" and not gpus:
-        raise UserError("device is cuda, but torch finds no GPU; set device to cpu or auto")
-    return gpus
+def stack_bytes(stack: Stack) -> int:
+    return len(stack.runs) * sum(run_bytes(stack.config, stack.team).values())
 
 
-def _split(runs: list[Run], parts: int) -> list[list[Run]]:
-    edges = [-(-len(runs) * part // parts) for part in range(parts + 1)]
-    return [runs[start:stop] for start, stop in pairwise(edges)]
-
-
-def _groups_for_cores(config: MaddpgConfig, team: Team, cores: int) -> list[list[Run]]:
-    """Split each strategy's seeds into stacks that stay in cache and load the cores evenly."""
-    activations = team.agents * config.batch_size * max(config.hidden)
-    largest = max(1, min(MOST_RUNS_PER_CORE, CACHED_ACTIVATIONS // activations))
-    parts = -(-config.seeds // largest)
-    while parts < config.seeds and (parts * len(config.explore)) % cores:
-        parts += 1
-    runs = runs_of(config)
-    by_strategy = _split(runs, len(config.explore))
-    return [group for seeds in by_strategy for group in _split(seeds, parts)]
-
-
-def _wants_compiling(config: MaddpgConfig, on_gpu: bool, stack_size: int) -> bool:
-    if config.compile != "auto":
-        return config.compile == "on"
-    updates = config.steps // config.update_interval
-    if on_gpu:
-        return updates >= GPU_UPDATES_TO_COMPILE
-    return updates * stack_size >= CPU_RUN_UPDATES_TO_COMPILE
-
-
-def _missing_for_compiling() -> str | None:
-    """Name what `torch.compile` would look for and not find."""
-    compiler = os.environ.get("CXX", {"darwin": "clang++", "win32": "cl"}.get(sys.platform, "g++"))
-    if shutil.which(compiler) is None:
-        return f"the C++ compiler {compiler}"
-    if not Path(sysconfig.get_path("include"), "Python.h").exists():
-        return "Python's header files"
-    return None
-
-
-def _precision(config: MaddpgConfig, on_gpu: bool) -> str:
-    if config.precision != "auto":
-        return config.precision
-    if on_gpu:
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:  # without these instructions, bfloat16 is many times slower
-        native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return "bfloat16" if native else "float32"
+def record_of(stack: Stack) -> dict[str, Any]:
+    return {"runs": [run.name for run in stack.runs], **asdict(stack.backend)}

@@ -1,7 +1,9 @@
 """The display while a job trains: how far it is, how fast it goes, and the returns so far."""
 
+import math
 import time
 from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from statistics import fmean
 
@@ -10,51 +12,60 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
+from marl_baselines.learners.stack import Stack
 from marl_baselines.training.driver import News
+from marl_baselines.training.pacing import Pacer
 
 RATE_WINDOW = 20.0  # seconds
 LOG_INTERVAL = 15.0  # seconds between lines, where the output is no terminal
 
 
 class Progress:
-    def __init__(self, total_steps: int, console: Console) -> None:
-        self.total, self.done = total_steps, 0
+    def __init__(self, stacks: Sequence[Stack], steps: Mapping[str, int], console: Console) -> None:
         self.console = console
+        self.sizes = {stack.name: len(stack.runs) for stack in stacks}
+        self.steps = dict(steps)  # that each stack has reached
+        self.total = sum(stack.config.last_step * len(stack.runs) for stack in stacks)
+        self.done = sum(step * self.sizes[name] for name, step in steps.items())
         self.recent: deque[tuple[float, int]] = deque()  # (time, steps done)
-        self.latest: dict[str, dict[str, dict[int, float]]] = defaultdict(dict)
-        self.logged = time.monotonic()
+        self.latest: dict[str, dict[str, dict[tuple[str, int], float]]] = defaultdict(dict)
+        self.notes: set[str] = set()
+        self.logs = Pacer(LOG_INTERVAL)
         self.live = Live(self._view(), console=console, transient=True, refresh_per_second=2)
 
     def update(self, news: News) -> None:
-        now = time.monotonic()
-        if news.steps:
-            self.done += news.steps
-            self.recent.append((now, self.done))
-            while len(self.recent) > 2 and now - self.recent[0][0] > RATE_WINDOW:
+        if news.step != self.steps[news.stack]:
+            self.done += (news.step - self.steps[news.stack]) * self.sizes[news.stack]
+            self.steps[news.stack] = news.step
+            self.recent.append((now := time.monotonic(), self.done))
+            while len(self.recent) > 1 and now - self.recent[0][0] > RATE_WINDOW:
                 self.recent.popleft()
         for row in news.rows:
-            self.latest[row.explore].setdefault(row.mode, {})[row.seed] = row.mean_return
+            by_run = self.latest[row["explore"]].setdefault(row["mode"], {})
+            by_run[row["variant"], row["seed"]] = row["return"]
+        if news.note and news.note not in self.notes:
+            self.notes.add(news.note)
+            self.console.print(news.note, soft_wrap=True)
         if self.console.is_terminal:
             self.live.update(self._view())
-        elif now - self.logged > LOG_INTERVAL:
-            self.logged = now
-            greedy = [f"{name} {self._mean(name, 'greedy')}" for name in self.latest]
-            self.console.print(
-                f"{self._status()}; greedy return: {', '.join(greedy)}", soft_wrap=True
-            )
+        elif self.logs.due():
+            with self.logs.timed():
+                greedy = [f"; {name} {self._mean(name, 'greedy')} greedy" for name in self.latest]
+                self.console.print(self._status() + "".join(greedy), soft_wrap=True)
 
     def _status(self) -> str:
         share = f"{self.done / self.total:.0%} of {self.total:,} steps"
-        if len(self.recent) < 2 or self.recent[-1][0] == self.recent[0][0]:
-            return f"{share}, starting"
+        if len(self.recent) < 3 or self.recent[-1][1] <= self.recent[0][1]:
+            return f"{share}, warming up"
         (then, done_then), (now, done_now) = self.recent[0], self.recent[-1]
-        rate = (done_now - done_then) / (now - then)
+        rate = (done_now - done_then) / max(now - then, 1e-3)
         left = timedelta(seconds=round((self.total - self.done) / rate))
         return f"{share}, {rate:,.0f} steps/s, {left} left"
 
     def _mean(self, explore: str, mode: str) -> str:
-        seeds = self.latest[explore].get(mode)
-        return f"{fmean(seeds.values()):.3f}" if seeds else ""
+        returns = self.latest[explore].get(mode, {}).values()
+        sound = [value for value in returns if not math.isnan(value)]
+        return f"{fmean(sound):.3f}" if sound else "failed" if returns else ""
 
     def _view(self) -> Group:
         modes = list(dict.fromkeys(mode for by_mode in self.latest.values() for mode in by_mode))

@@ -1,21 +1,13 @@
-"""The `marl` command."""
+"""Numbers and options as people type them on a command line."""
 
 import ast
-import sys
 from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
-from typing import Annotated, Any
+from typing import Any
 
-import tyro
 from tyro.constructors import ConstructorRegistry, PrimitiveConstructorSpec, PrimitiveTypeInfo
 
-import marl_baselines
-from marl_baselines.config import MaddpgConfig
-from marl_baselines.errors import UserError
-
-USER_ERROR, INTERRUPTED = 2, 130
-
-_registry = ConstructorRegistry()
+REGISTRY = ConstructorRegistry()
 
 
 def whole_number(text: str) -> int:
@@ -45,7 +37,7 @@ def options(words: Sequence[str]) -> dict[str, Any]:
     return found
 
 
-@_registry.primitive_rule
+@REGISTRY.primitive_rule
 def _as_people_type_them(info: PrimitiveTypeInfo) -> PrimitiveConstructorSpec[Any] | None:
     if info.type is int:
         return PrimitiveConstructorSpec(
@@ -64,29 +56,3 @@ def _as_people_type_them(info: PrimitiveTypeInfo) -> PrimitiveConstructorSpec[An
             str_from_instance=lambda value: [f"{name}={item!r}" for name, item in value.items()],
         )
     return None
-
-
-def train(
-    config: Annotated[MaddpgConfig, tyro.conf.subcommand("maddpg")]
-    | Annotated[None, tyro.conf.Suppress],
-) -> None:
-    """Train strategies and seeds side by side, and write a run folder."""
-    marl_baselines.train(config)
-
-
-def main(args: Sequence[str] | None = None) -> None:
-    try:
-        tyro.extras.subcommand_cli_from_dict(
-            {"train": train},
-            prog="marl",
-            args=args,
-            description="Multi-agent reinforcement learning baselines.",
-            config=(tyro.conf.OmitArgPrefixes, tyro.conf.OmitSubcommandPrefixes),
-            registry=_registry,
-        )
-    except UserError as error:
-        print(f"marl: {error}", file=sys.stderr)
-        sys.exit(USER_ERROR)
-    except KeyboardInterrupt:
-        print("marl: interrupted", file=sys.stderr)
-        sys.exit(INTERRUPTED)

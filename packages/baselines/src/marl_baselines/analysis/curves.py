@@ -1,0 +1,104 @@
+"""Run folders as learning curves."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from marl_baselines.analysis.statistics import Floats
+from marl_baselines.config import Config
+from marl_baselines.errors import UserError, unknown
+from marl_baselines.experiment import described
+from marl_baselines.runs.folder import RunFolder, StrPath
+
+LABELS = ["algorithm", "env", "settings", "explore", "mode"]
+OF_THE_ENV = ("env", "env_options")
+NOT_METRICS = {*LABELS, "variant", "seed", "step", "failed", "episodes"}
+
+Folders = StrPath | Sequence[StrPath]
+
+
+@dataclass(frozen=True)
+class Curves:
+    """One method in one mode: its sound seeds, at the steps that all of them have reached."""
+
+    labels: dict[str, str]
+    seeds: list[int]
+    failed: int  # seeds that are left out because their loss turned NaN
+    steps: list[int]
+    values: Floats  # [seeds, steps]
+
+    @property
+    def final(self) -> Floats:
+        return self.values[:, -1] if self.steps else np.empty(0)
+
+
+def folders_of(paths: Folders) -> list[RunFolder]:
+    given = paths if isinstance(paths, Sequence) and not isinstance(paths, str) else [paths]
+    if not given:
+        raise UserError("name at least one run folder")
+    return [RunFolder(path) for path in {Path(path).resolve(): path for path in given}.values()]
+
+
+def env_label(config: Config) -> str:
+    return f"{config.env} {described(config.env_options)}".strip()
+
+
+def labelled(rows: pd.DataFrame, folder: RunFolder, prefix: str = "") -> pd.DataFrame:
+    """Add what tells a folder's rows from others: the algorithm, the env and a sweep's settings."""
+    experiment = folder.experiment()
+    axes = sorted(name for name in experiment.grid if name.partition(".")[0] not in OF_THE_ENV)
+    envs = {label: env_label(config) for label, config in experiment.variants.items()}
+    settings = {
+        label: f"{prefix} {described({name: getattr(config, name) for name in axes})}".strip()
+        for label, config in experiment.variants.items()
+    }
+    variant = rows["variant"]
+    return rows.assign(
+        algorithm=experiment.algorithm, env=variant.map(envs), settings=variant.map(settings)
+    )
+
+
+def read_rows(paths: Folders, mode: str | None = None) -> pd.DataFrame:
+    """Read the metrics of some folders. Each is named in `settings` only if that is needed."""
+    folders = folders_of(paths)
+    for folder in folders:
+        folder.experiment()  # says so if it is no run folder
+    tables = [labelled(folder.metrics(), folder) for folder in folders]
+    if pd.concat([table[LABELS].drop_duplicates() for table in tables]).duplicated().any():
+        pairs = zip(tables, folders, strict=True)
+        tables = [labelled(table, folder, f"run={folder.path}") for table, folder in pairs]
+    rows = pd.concat(tables)
+    if rows.empty:
+        raise UserError(f"{folders[0].metrics_file} has no evaluation yet")
+    if mode is None:
+        return rows
+    if mode not in (modes := rows["mode"].unique()):
+        raise unknown("mode", mode, modes)
+    return rows[rows["mode"] == mode]
+
+
+def curves_of(rows: pd.DataFrame, metric: str = "return") -> list[Curves]:
+    if metric not in (metrics := [name for name in rows if name not in NOT_METRICS]):
+        raise unknown("metric", metric, map(str, metrics))
+    found = []
+    for labels, group in rows[[*LABELS, "seed", "step", "failed", metric]].groupby(
+        LABELS, sort=False
+    ):
+        failed = group["seed"][group["failed"]].unique()
+        sound = group[~group["seed"].isin(failed)]
+        table = sound.pivot(index="seed", columns="step", values=metric).dropna(axis=1)
+        named = dict(zip(LABELS, map(str, labels), strict=True))
+        seeds, steps = table.index.tolist(), table.columns.tolist()
+        found.append(
+            Curves(named, seeds, len(failed), list(map(int, steps)), table.to_numpy(float))
+        )
+    return found
+
+
+def varying(all_curves: Iterable[Curves], among: Sequence[str]) -> list[str]:
+    """Return the labels in which some of the curves differ."""
+    table = pd.DataFrame([curves.labels for curves in all_curves])
+    return [name for name in among if table[name].nunique() > 1]

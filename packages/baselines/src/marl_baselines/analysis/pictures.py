@@ -1,0 +1,111 @@
+"""Learning curves: a panel per environment and mode, a line and a band per method."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from marl_baselines.analysis.curves import Curves, Folders, curves_of, read_rows, varying
+from marl_baselines.analysis.references import references_of
+from marl_baselines.analysis.statistics import interval
+from marl_baselines.errors import UserError
+from marl_baselines.runs.files import replacing
+from marl_baselines.runs.folder import StrPath
+
+COLUMNS = 3
+MOST_METHODS = 10  # as many as there are colours
+MOST_PANELS = 30
+DASHES = ["--", ":", "-.", (0, (8, 2)), (0, (3, 1, 1, 1, 1, 1))]
+
+
+def plot(
+    paths: Folders,
+    *,
+    out: StrPath | None = None,
+    metric: str = "return",
+    mode: str | None = None,
+    references: Sequence[str] = (),
+) -> Figure:
+    """Draw a column of `metrics.csv`, and save it to `out`. The suffix sets the file's type."""
+    kinds = FigureCanvasBase.get_supported_filetypes()
+    if out is not None and Path(out).suffix[1:].lower() not in kinds:
+        raise UserError(f"cannot tell the type of {out}; end it in .png, .pdf or .svg")
+    if references and metric not in ("return", "train_return"):
+        raise UserError(f"reference policies have a return, but no {metric}")
+    rows = read_rows(paths, mode)
+    of_evaluation = metric.startswith("return") or metric == "episode_length"
+    if mode is None and (rows["env"].nunique() > 1 or not of_evaluation):
+        rows = rows[rows["mode"] == rows["mode"].iloc[0]]
+    all_curves = curves_of(rows, metric)
+    naming = varying(all_curves, ["algorithm", "explore", "settings"]) or ["explore"]
+    named = [(" ".join(curves.labels[x] for x in naming).strip(), curves) for curves in all_curves]
+    methods = _best_methods(named)
+    places = list(dict.fromkeys((c.labels["env"], c.labels["mode"]) for c in all_curves))
+    shown, envs = places[:MOST_PANELS], {env for env, _ in places}
+
+    height = math.ceil(len(shown) / COLUMNS)
+    width = math.ceil(len(shown) / height)
+    inches = max(6.4, 4.2 * width)
+    legend_columns = max(1, int(inches / (0.8 + 0.08 * max(map(len, methods)))))
+    legend_height = 0.22 * math.ceil((len(methods) + len(references)) / legend_columns)
+    figure = Figure((inches, 3.1 * height + 0.7 + legend_height), dpi=130, layout="constrained")
+    levels, lines = references_of(paths, references), {}
+    for index, (env, panel_mode) in enumerate(shown):
+        first = figure.axes[0] if index and len(envs) == 1 else None
+        panel = figure.add_subplot(height, width, index + 1, sharey=first)
+        for name, curves in named:
+            here = (curves.labels["env"], curves.labels["mode"]) == (env, panel_mode)
+            if here and name in methods and curves.steps:
+                colour = f"C{methods.index(name)}"
+                (lines[name],) = panel.plot(curves.steps, curves.values.mean(0), color=colour)
+                panel.fill_between(
+                    curves.steps, *interval(curves.values), color=colour, alpha=0.18, lw=0
+                )
+        for at, name in enumerate(references):
+            level, dashes = levels[env, name].mean(), DASHES[at % len(DASHES)]
+            lines[name] = panel.axhline(level, color="0.35", linestyle=dashes, linewidth=1)
+        title = [env] * (len(envs) > 1) + [
+            f"{panel_mode} evaluation" if of_evaluation else "training"
+        ]
+        panel.set_title("\n".join(title), fontsize=10, parse_math=False)
+        panel.set(xlabel="steps", ylabel=metric.replace("_", " "))
+        panel.xaxis.set_major_formatter(EngFormatter(sep=""))
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.grid(alpha=0.25)
+
+    heading = [places[0][0]] * (len(envs) == 1) + [_caption(named, methods, len(places))]
+    figure.suptitle("\n".join(heading), fontsize=11, parse_math=False)
+    labels = [name.replace("$", r"\$") for name in lines]
+    figure.legend(
+        lines.values(), labels, loc="outside lower center", ncols=legend_columns, frameon=False
+    )
+    if out is not None:
+        with replacing(Path(out)) as draft:
+            figure.savefig(draft)
+    return figure
+
+
+def _best_methods(named: list[tuple[str, Curves]]) -> list[str]:
+    """Return the methods in their order; if there are too many, those that end highest."""
+    finals: dict[str, list[float]] = {}
+    for name, curves in named:
+        finals.setdefault(name, []).append(curves.final.mean() if curves.steps else -math.inf)
+    best = sorted(finals, key=lambda name: -fmean(finals[name]))[:MOST_METHODS]
+    return [name for name in finals if name in best]
+
+
+def _caption(named: list[tuple[str, Curves]], methods: list[str], panels: int) -> str:
+    counts = sorted({len(curves.seeds) for _, curves in named})
+    seeds = str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
+    parts = ["one seed" if counts == [1] else f"mean of {seeds} seeds, 95% intervals"]
+    if any(curves.failed for _, curves in named):
+        parts.append("failed seeds left out")
+    if (total := len({name for name, _ in named})) > len(methods):
+        parts.append(f"highest {len(methods)} of {total}")
+    if panels > MOST_PANELS:
+        parts.append(f"first {MOST_PANELS} of {panels} panels")
+    return "; ".join(parts)

@@ -1,0 +1,25 @@
+"""The returns of random and scripted policies on the environments of some run folders."""
+
+from collections.abc import Sequence
+
+from marl_baselines.analysis.curves import Folders, env_label, folders_of
+from marl_baselines.analysis.statistics import Floats
+
+EPISODES = 300
+
+
+def references_of(paths: Folders, names: Sequence[str]) -> dict[tuple[str, str], Floats]:
+    """Return the return of each episode, by environment and policy."""
+    if not names:
+        return {}
+    # Gymnasium and the environments are slow to import, and most reports need neither.
+    from marl_baselines.envs.episodes import reference_returns
+    from marl_baselines.envs.lookup import find_task
+
+    experiments = [folder.experiment() for folder in folders_of(paths)]
+    configs = {env_label(c): c for experiment in experiments for c in experiment.variants.values()}
+    return {
+        (env, name): reference_returns(find_task(config.env, config.env_options), name, EPISODES)
+        for env, config in configs.items()
+        for name in names
+    }

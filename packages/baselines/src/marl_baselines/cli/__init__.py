@@ -1,0 +1,34 @@
+"""The `marl` command."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+import tyro
+
+from marl_baselines.cli import commands
+from marl_baselines.cli.parsing import REGISTRY
+from marl_baselines.cli.train import train_command
+from marl_baselines.errors import UserError
+
+USER_ERROR, INTERRUPTED = 2, 130
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    words = list(sys.argv[1:] if args is None else args)
+    sys.path.append(os.getcwd())  # noqa: PTH109  # so that `module:name` finds the user's own file
+    try:
+        tyro.extras.subcommand_cli_from_dict(
+            {"train": train_command(words), **commands.COMMANDS},
+            prog="marl",
+            args=words,
+            description="Multi-agent reinforcement learning baselines.",
+            config=(tyro.conf.OmitArgPrefixes, tyro.conf.OmitSubcommandPrefixes),
+            registry=REGISTRY,
+        )
+    except UserError as error:
+        print(f"marl: {error}", file=sys.stderr)
+        sys.exit(USER_ERROR)
+    except KeyboardInterrupt as interrupt:
+        print(f"marl: {str(interrupt) or 'interrupted'}", file=sys.stderr)
+        sys.exit(INTERRUPTED)

@@ -1,0 +1,180 @@
+"""The commands besides `train`. Each is one call of the Python API, and imports only that."""
+
+import json as jsonlib
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any, Literal
+
+import marl_baselines
+from marl_baselines.config import ALGORITHMS
+from marl_baselines.errors import UserError
+from marl_baselines.exploration.registry import STRATEGIES
+
+Format = Literal["terminal", "markdown", "latex", "csv", "json", "marl-eval"]
+
+
+def resume(folder: Path, /, steps: int | None = None, threads: int | None = None) -> None:
+    """Finish the runs in a folder, or extend them.
+
+    Args:
+        folder: A run folder.
+        steps: A new total of steps per run. Schedules stay as they were.
+        threads: Cores to use.
+    """
+    marl_baselines.resume(folder, steps=steps, threads=threads)
+
+
+def sweep(file: Path, /, out: Path, ray: str | None = None, dry_run: bool = False) -> None:
+    """Train every point of a grid. Run again, it does only what is new or unfinished.
+
+    Args:
+        file: A TOML file of options, with lists of values under `[grid]`.
+        out: The run folder of the whole sweep.
+        ray: The address of a Ray cluster, or `auto`.
+        dry_run: Print the runs and the memory that they need, and train nothing.
+    """
+    marl_baselines.sweep(file, out, ray=ray, dry_run=dry_run)
+
+
+def evaluate(
+    folder: Path,
+    /,
+    episodes: int = 1_000,
+    explore: str | None = None,
+    seed: int | None = None,
+    variant: str | None = None,
+    json: bool = False,
+) -> None:
+    """Score the saved policies on fresh episodes.
+
+    Args:
+        folder: A run folder.
+        episodes: Episodes per run and mode.
+        explore: Only this strategy.
+        seed: Only this seed.
+        variant: Only the points of a sweep with these `name=value` words.
+        json: Print JSON.
+    """
+    with redirect_stdout(sys.stderr):  # an environment may print
+        table = marl_baselines.evaluate(
+            folder, episodes=episodes, explore=explore, seed=seed, variant=variant
+        )
+    _print_table(table, "json" if json else "terminal")
+
+
+def watch(
+    folder: Path,
+    /,
+    video: Path | None = None,
+    episodes: int = 3,
+    explore: str | None = None,
+    seed: int | None = None,
+    variant: str | None = None,
+    mode: str = "greedy",
+) -> None:
+    """Watch the first run that matches, in a window or as a video.
+
+    Args:
+        folder: A run folder.
+        video: A .gif or .mp4 file to write, in place of a window.
+        episodes: Episodes to play.
+        explore: The strategy.
+        seed: The seed.
+        variant: Some `name=value` words of a sweep's point.
+        mode: The evaluation mode.
+    """
+    run = {"explore": explore, "variant": variant}
+    policy = marl_baselines.load_policy(folder, seed=seed, mode=mode, **run)
+    returns = marl_baselines.watch(policy, video=video, episodes=episodes)
+    played = f"{policy.run.explore}, seed {policy.run.seed}, {mode} {policy.run.variant}".strip()
+    print(f"Returns of {played}: {', '.join(f'{value:.3f}' for value in returns)}")
+    if video:
+        print(f"Video: {video}")
+
+
+def report(
+    folders: list[Path],
+    /,
+    mode: str | None = None,
+    threshold: float | None = None,
+    reference: tuple[str, ...] = (),
+    compare: bool = False,
+    format: Format = "terminal",
+    json: bool = False,
+) -> None:
+    """Print final and best returns and areas under the curve, with intervals over seeds.
+
+    Args:
+        folders: Run folders.
+        mode: Only this evaluation mode.
+        threshold: Also give the median steps to this return.
+        reference: Also score these policies: `random`, or the environment's scripted ones.
+        compare: Give instead the chance that one method improves on another.
+        format: `marl-eval` is the JSON that the tool of that name reads.
+        json: Short for `--format json`.
+    """
+    if compare and (threshold is not None or reference or format == "marl-eval"):
+        raise UserError("--compare goes with none of --threshold, --reference and marl-eval")
+    if format == "marl-eval":
+        print(jsonlib.dumps(marl_baselines.marl_eval_data(folders, mode or "greedy")))
+        return
+    with redirect_stdout(sys.stderr):
+        if compare:
+            table = marl_baselines.compare(folders, mode=mode)
+        else:
+            table = marl_baselines.report(
+                folders, mode=mode, threshold=threshold, references=reference
+            )
+    _print_table(table, "json" if json else format)
+
+
+def plot(
+    folders: list[Path],
+    /,
+    out: Path | None = None,
+    metric: str = "return",
+    mode: str | None = None,
+    reference: tuple[str, ...] = (),
+) -> None:
+    """Draw learning curves, with bands over seeds.
+
+    Args:
+        folders: Run folders.
+        out: A .png, .pdf or .svg file. By default, METRIC.png in the first folder.
+        metric: A column of metrics.csv.
+        mode: Only this evaluation mode.
+        reference: Draw these policies as lines: `random`, or the environment's scripted ones.
+    """
+    out = out or Path(*folders[:1], f"{metric}.png")
+    marl_baselines.plot(folders, out=out, metric=metric, mode=mode, references=reference)
+    print(f"Picture: {out}")
+
+
+def list_all() -> None:
+    """List the algorithms, the exploration strategies and the environment packages."""
+    from marl_baselines.envs.lookup import environment_packages
+
+    print(f"Algorithms: {', '.join(ALGORITHMS)}\nStrategies: {', '.join(STRATEGIES)}")
+    print("Environments:")
+    for package, ids in environment_packages().items():
+        print(f"  {package}: {len(ids):,} ids, {' to '.join(ids[:1] + ids[-1:])}")
+    print("  others: module:id from Gymnasium, or module:parallel_env from PettingZoo")
+
+
+def _print_table(table: Any, style: str) -> None:
+    from marl_baselines.analysis.formats import formatted
+
+    print(formatted(table, style))
+
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "resume": resume,
+    "sweep": sweep,
+    "evaluate": evaluate,
+    "watch": watch,
+    "report": report,
+    "plot": plot,
+    "list": list_all,
+}

@@ -1,0 +1,54 @@
+"""`marl train`: a flag for every option of an algorithm, on top of a file's options."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+import marl_baselines
+from marl_baselines.config import MaddpgConfig, config_from
+from marl_baselines.errors import UserError
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaddpgFlags(MaddpgConfig):
+    __doc__ = MaddpgConfig.__doc__
+
+    env: str = ""
+    """A Gymnasium id, `module:id`, or a PettingZoo factory as `module:parallel_env`."""
+    config: Path | None = None
+    """A TOML file of options, such as a run folder's `config.toml`. Flags override it."""
+
+    def __post_init__(self) -> None:
+        """Options are checked once the file's have joined them."""
+
+
+def train_command(words: Sequence[str]) -> Callable[..., None]:
+    """Return the command for these words, which tell a flag that was typed from a default."""
+    flags = {word[2:].partition("=")[0].replace("-", "_") for word in words if word[:2] == "--"}
+    typed = {flag.removeprefix("no_") for flag in flags} - {"config"}
+
+    def train(
+        algorithm: Annotated[MaddpgFlags, tyro.conf.subcommand("maddpg")]
+        | Annotated[None, tyro.conf.Suppress],
+    ) -> None:
+        """Train strategies and seeds side by side, in a new run folder."""
+        assert algorithm is not None
+        options = {name: getattr(algorithm, name) for name in typed}
+        if algorithm.config is not None:
+            from marl_baselines.config_file import read_experiment
+
+            filed = read_experiment(algorithm.config)
+            if filed.grid:
+                raise UserError(f"{algorithm.config} has a grid; run it with `marl sweep`")
+            if filed.algorithm != algorithm.algorithm:
+                raise UserError(f"{algorithm.config} is for the algorithm {filed.algorithm!r}")
+            if isinstance(env_options := filed.options.get("env_options"), dict):
+                options["env_options"] = env_options | algorithm.env_options
+            options = {**filed.options, **options}
+        config = config_from(algorithm.algorithm, options)
+        marl_baselines.train(config)
+
+    return train

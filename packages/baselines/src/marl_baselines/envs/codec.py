@@ -1,0 +1,80 @@
+"""Between each agent's own spaces and the equal rows that learners see."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from marl_baselines.envs.team import Team
+from marl_baselines.errors import UserError
+
+MASK = "action_mask"  # the key of the legal actions, in a Dict observation or in `info`
+
+_FLAT = (spaces.Box, spaces.Discrete, spaces.MultiBinary, spaces.MultiDiscrete)
+
+
+class Codec:
+    def __init__(
+        self,
+        names: Sequence[Any],
+        observed: Sequence[spaces.Space[Any]],
+        actions: Sequence[spaces.Space[Any]],
+        masked: bool,
+        metadata: Mapping[str, Any],
+    ) -> None:
+        self.names, self.observed = list(names), list(observed)
+        self.actions: list[spaces.Discrete[Any]] = []
+        for name, seen, acts in zip(names, observed, actions, strict=True):
+            _check_flat(name, seen)
+            if not isinstance(acts, spaces.Discrete):
+                raise UserError(f"agent {name!r} has actions {acts}; only Discrete is supported")
+            self.actions.append(acts)
+        boxes: list[Any] = [spaces.flatten_space(space) for space in observed]
+        counts = {int(space.n) for space in self.actions}
+        masked |= len(counts) > 1
+        masked |= any(isinstance(space, spaces.Dict) and MASK in space.spaces for space in observed)
+        size = max(box.low.size for box in boxes) + masked * (max(counts) + 1)
+        bounds = np.full((2, len(boxes), size), np.inf)
+        for agent, box in enumerate(boxes):
+            bounds[:, agent, : box.low.size] = box.low, box.high
+        self.team = Team(
+            agents=len(boxes),
+            obs_size=size,
+            actions=max(counts),
+            masked=masked,
+            shared_reward=bool(metadata.get("shared_reward")),
+            bounds=bounds,
+        )
+
+    def blank(self) -> NDArray[np.float32]:
+        """Return [N, D] rows of agents that are not there."""
+        return np.zeros((self.team.agents, self.team.obs_size), np.float32)
+
+    def fill(self, rows: NDArray[np.float32], agent: int, obs: Any, mask: Any = None) -> None:
+        """Write the row of an agent that is there."""
+        space, row = self.observed[agent], rows[agent]
+        features: Any = np.ravel(obs) if type(space) is spaces.Box else spaces.flatten(space, obs)
+        row[: len(features)] = features
+        if self.team.masked:
+            legal = row[self.team.legal][: self.actions[agent].n]
+            if isinstance(obs, Mapping):
+                mask = obs.get(MASK, mask)
+            legal[:] = True if mask is None else np.asarray(mask, bool)
+            legal[0] = legal[0] or not legal.any()  # it must play something
+            row[-1] = 1
+
+    def action(self, agent: int, index: Any) -> int:
+        return int(index + self.actions[agent].start)
+
+
+def _check_flat(name: Any, space: spaces.Space[Any]) -> None:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        for part in space.values() if isinstance(space, spaces.Dict) else space:
+            _check_flat(name, part)
+    elif not isinstance(space, _FLAT):
+        raise UserError(
+            f"agent {name!r} observes a {type(space).__name__} space; supported are Box, "
+            "Discrete, MultiBinary, MultiDiscrete, and Dicts and Tuples of them"
+        )

@@ -1,0 +1,54 @@
+"""Playing single episodes: to be watched, or to score the policies that need no training."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from marl_baselines.envs.adapters import Adapter, Rows
+from marl_baselines.envs.task import Task
+from marl_baselines.errors import UserError, unknown
+from marl_baselines.seeding import derive
+
+LONGEST_EPISODE = 100_000
+
+Choose = Callable[[Rows], Sequence[int]]
+
+
+def endless(env: str) -> UserError:
+    return UserError(f"an episode of {env} went on for {LONGEST_EPISODE:,} steps; limit its time")
+
+
+def play(adapter: Adapter, choose: Choose, seed: int) -> Iterator[float]:
+    """Yield the team's return so far, after the reset and after each step."""
+    rows, earned, team = adapter.reset(seed), 0.0, adapter.codec.team
+    yield earned
+    for _ in range(LONGEST_EPISODE):
+        rows, rewards, terminated, timed_out = adapter.step(choose(rows))
+        paid = np.broadcast_to(rewards, team.agents)
+        earned += float(paid[0] if team.shared_reward else paid.sum())
+        yield earned
+        if terminated or timed_out:
+            return
+    raise endless(str(adapter.env))
+
+
+def reference_returns(task: Task, name: str, episodes: int) -> NDArray[np.float64]:
+    """Play `random`, or one of the policies that `env.unwrapped.scripted_policies(seed)` names."""
+    adapter = task.single()
+    team, rng = adapter.codec.team, np.random.default_rng(0)
+    scripts: dict[str, Any] = getattr(adapter.env.unwrapped, "scripted_policies", lambda _: {})(0)
+    if name != "random" and name not in scripts:
+        raise unknown(f"reference policy of {task.name}:", name, ["random", *scripts])
+
+    def choose(rows: Rows) -> Sequence[int]:
+        if name in scripts:
+            return list(scripts[name](adapter.observed))
+        legal = rows[:, team.legal] if team.masked else 1
+        return list((rng.random((team.agents, team.actions)) * legal).argmax(-1))
+
+    with closing(adapter.env):
+        seeds = derive(0, "reference", episodes)
+        return np.array([list(play(adapter, choose, seed))[-1] for seed in seeds])

@@ -1,0 +1,88 @@
+"""Makes the networks and the other state of a learner and its strategies, and keeps track of it."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from marl_baselines.learners.stack import Stack
+from marl_baselines.nn.mlp import Mlp
+from marl_baselines.nn.network import Network
+from marl_baselines.nn.rng import RunKeys
+from marl_baselines.nn.scaling import Scaling
+
+
+class Networks:
+    """It is also the `Setup` that strategies are built from."""
+
+    def __init__(self, stack: Stack, hidden: tuple[int, ...]) -> None:
+        self.stack, self.hidden = stack, hidden
+        self.team, self.config = stack.team, stack.config
+        self.first_run = 0  # where `stack` starts within the learner's
+        self.made: list[tuple[str, int, Network]] = []  # name, first run, networks
+        self.kept: dict[str, Tensor] = {}  # all that a checkpoint holds
+        bounds = self.team.bounds if self.config.scale_obs else None
+        if bounds is None:
+            bounds = np.zeros((2, self.team.agents, self.team.obs_size))
+        self.scaling = Scaling(bounds, stack.device)
+
+    def option(self, name: str) -> Tensor:
+        return self.stack.option(name)
+
+    def of(self, runs: slice) -> "Networks":
+        """Return a view for some runs, which adds to the same records."""
+        view = copy(self)
+        view.stack, view.first_run = self.stack.of(runs), self.first_run + runs.start
+        return view
+
+    def keep(self, name: str, tensor: Tensor) -> Tensor:
+        if (key := f"{self.first_run}.{name}") in self.kept:
+            raise ValueError(f"the name {name!r} is taken")
+        self.kept[key] = tensor.to(self.stack.device)
+        return self.kept[key]
+
+    def keys(self, purpose: str) -> RunKeys:
+        keys = self.stack.keys(purpose)
+        self.keep(f"keys of {purpose}", keys.keys)
+        return keys
+
+    def network(self, name: str, agents: int, inputs: int) -> Network:
+        legal_from = self.team.legal.start if self.team.masked else None
+        mlp = self._initial(name, agents, inputs, self.team.actions)
+        return self._add(name, replace(mlp, legal_from=legal_from), "actor_lr")
+
+    def critic(self, name: str, agents: int, inputs: int) -> Network:
+        return self._add(name, self._initial(name, agents, inputs, 1), "critic_lr")
+
+    def _initial(self, name: str, agents: int, inputs: int, outputs: int) -> Mlp:
+        rng = self.stack.keys(f"weights of {name}").next()
+        return Mlp.initial((inputs, *self.hidden, outputs), agents, rng)
+
+    def _add(self, name: str, mlp: Mlp, rate: str) -> Network:
+        limit = self.option("max_grad_norm")
+        network = Network(mlp, self.option(rate), limit, self.stack.backend.products)
+        for part, tensor in network.tensors().items():
+            self.keep(f"{name}.{part}", tensor)
+        self.made.append((name, self.first_run, network))
+        return network
+
+    def snapshot(self, run: int) -> Iterator[tuple[str, Tensor]]:
+        """Yield views of one run's scaling, [N, D], and layers, [N, out, in] and [N, out]."""
+        yield "obs.centre", self.scaling.centre
+        yield "obs.factor", self.scaling.factor
+        for name, first, network in self.made:
+            if 0 <= run - first < len(network.mlp.weights):
+                for layer, (matrix, bias) in enumerate(network.mlp.layers()):
+                    yield f"{name}.{layer}.weight", matrix[run - first]
+                    yield f"{name}.{layer}.bias", bias[run - first]
+
+    def failed(self) -> list[bool]:
+        """Say of each run whether it has diverged. A loss of NaN leaves such weights for good."""
+        failed = torch.zeros(len(self.stack.runs), dtype=torch.bool)
+        for _, first, network in self.made:
+            finite = network.mlp.weights.isfinite().flatten(1).all(1).cpu()
+            failed[first : first + len(finite)] |= ~finite
+        return failed.tolist()

@@ -1,0 +1,58 @@
+"""What training was like between two evaluations. It is counted on the device, with no reads."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from marl_baselines.learners.networks import Networks
+
+MOST_BINS = 65_521  # a prime; larger joint action spaces are folded into so many bins
+
+
+class Tally:
+    def __init__(self, networks: Networks, update_metrics: Sequence[str]) -> None:
+        self.team, self.names = networks.team, update_metrics
+        runs, envs, team = len(networks.stack.runs), networks.config.envs, networks.team
+        bins = min(team.actions**team.agents, MOST_BINS)
+        digits = [pow(team.actions, agent, bins) for agent in range(team.agents)]
+        self.place_values = torch.tensor(digits, device=networks.stack.device)
+
+        def zeros(name: str, *shape: int) -> Tensor:
+            return networks.keep(f"tally.{name}", torch.zeros(runs, *shape, dtype=torch.float64))
+
+        self.earned = zeros("earned", envs)  # in the episodes under way
+        self.first_reward = zeros("first_reward")  # its step, or 0
+        self.steps = zeros("steps", 3)  # returns of ended episodes, their number, rewarded steps
+        self.joint_actions = zeros("joint_actions", bins)
+        self.updates = zeros("updates", 1 + len(update_metrics))  # their number, their metrics
+
+    def count_step(self, action: Tensor, reward: Tensor, ended: Tensor, step: Tensor) -> None:
+        """Take `action` and `reward` [R, E, N], `ended` [R, E], and the steps made by now."""
+        earned = self.earned + (reward[..., 0] if self.team.shared_reward else reward.sum(-1))
+        rewarded = (reward > 0).sum(-1).clamp(max=1).sum(-1)  # [R]
+        counted = [torch.where(ended, earned, 0.0).sum(-1), ended.sum(-1), rewarded]
+        self.steps.add_(torch.stack([count.double() for count in counted], dim=-1))
+        self.earned.copy_(torch.where(ended, 0.0, earned))
+        self.first_reward.add_(((self.first_reward == 0) & (rewarded > 0)) * step)
+        joint = (action * self.place_values).sum(-1) % self.joint_actions.shape[1]
+        self.joint_actions.scatter_add_(1, joint, torch.ones_like(earned))
+
+    def count_update(self, metrics: Tensor) -> None:
+        self.updates.add_(torch.nn.functional.pad(metrics, (1, 0), value=1.0))
+
+    def drain(self) -> list[dict[str, float]]:
+        """Return each run's metrics, NaN where there was nothing to count, and start anew."""
+        returns, episodes, rewarded = self.steps.T
+        steps = self.joint_actions.sum(1)
+        columns = {
+            "train_return": returns / episodes,
+            **dict(zip(self.names, self.updates.T[1:] / self.updates.T[0], strict=True)),
+            "action_entropy": torch.special.entr(self.joint_actions / steps[:, None]).sum(1),
+            "rewarded_share": rewarded / steps,
+            "first_reward_step": self.first_reward.where(self.first_reward > 0, torch.nan),
+        }
+        by_run = torch.stack(list(columns.values()), dim=1).tolist()
+        for counts in (self.steps, self.joint_actions, self.updates):
+            counts.zero_()
+        return [dict(zip(columns, values, strict=True)) for values in by_run]

@@ -1,0 +1,1 @@
+"""Using what a run folder holds: acting, evaluating and watching."""

@@ -1,0 +1,67 @@
+"""Watching a policy play, in a window or as a video."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from marl_baselines.envs.episodes import play
+from marl_baselines.errors import UserError, require_extra
+from marl_baselines.policies.policy import Policy
+from marl_baselines.runs.files import replacing
+from marl_baselines.runs.folder import StrPath
+from marl_baselines.seeding import derive
+
+MOST_EPISODES = 1_000
+DEFAULT_FPS = 10
+
+
+def watch(policy: Policy, *, video: StrPath | None = None, episodes: int = 3) -> list[float]:
+    """Show episodes in a window, or write them to a `.gif` or `.mp4`. Returns their returns."""
+    if not 1 <= episodes <= MOST_EPISODES:
+        raise UserError(f"episodes must be from 1 to {MOST_EPISODES:,}, got {episodes}")
+    path = None if video is None else Path(video)
+    if path is not None and path.suffix.lower() not in _WRITERS:
+        raise UserError(f"a video is a .gif or an .mp4 file, got {path}")
+    returns: list[float] = []
+    try:
+        adapter = policy.task.single(render_mode="rgb_array" if path else "human")
+
+        def frames() -> Iterator[Any]:
+            for seed in derive(policy.run.seed, "watching", episodes):
+                returns.append(0.0)
+                for returns[-1] in play(adapter, policy.choose, seed):
+                    yield adapter.env.render()
+
+        with closing(adapter.env):
+            if path is None:
+                any(shown is False for shown in frames())  # False: the window was closed
+            else:
+                with replacing(path) as draft:
+                    fps = adapter.env.metadata.get("render_fps", DEFAULT_FPS)
+                    _WRITERS[path.suffix.lower()](draft, frames(), fps)
+    except (RuntimeError, NotImplementedError) as error:
+        hint = "" if path else "; --video FILE.gif may need no display"
+        raise UserError(f"cannot draw {policy.task.name}: {error}{hint}") from None
+    return returns
+
+
+def _write_gif(path: Path, frames: Iterator[Any], fps: float) -> None:
+    images = map(Image.fromarray, frames)
+    next(images).save(path, save_all=True, append_images=images, duration=1000 / fps, loop=0)
+
+
+def _write_mp4(path: Path, frames: Iterator[Any], fps: float) -> None:
+    require_extra("imageio_ffmpeg", "video")
+    import imageio.v2 as imageio
+
+    with imageio.get_writer(path, fps=fps, macro_block_size=2) as writer:
+        for frame in frames:  # players need even sides
+            sides = [(0, frame.shape[0] % 2), (0, frame.shape[1] % 2), (0, 0)]
+            writer.append_data(np.pad(frame, sides, "edge"))
+
+
+_WRITERS = {".gif": _write_gif, ".mp4": _write_mp4}

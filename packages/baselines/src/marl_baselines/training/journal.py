@@ -1,0 +1,57 @@
+"""The rows of a job as they come in, on their way to `metrics.csv` and TensorBoard."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from marl_baselines.experiment import Experiment
+from marl_baselines.runs.folder import RunFolder
+from marl_baselines.runs.metrics import Row, write_metrics
+from marl_baselines.training.pacing import Pacer
+
+SECONDS_PER_WRITE = 5
+LABELS = {"explore", "seed", "variant", "mode", "step", "episodes"}
+
+
+def run_key(row: Row) -> tuple[str, str, int]:
+    return row["variant"], row["explore"], row["seed"]
+
+
+class Journal:
+    """It holds one row per run, step and mode, so a repeated evaluation leaves no second one."""
+
+    def __init__(self, folder: RunFolder, experiment: Experiment, rows: Iterable[Row]) -> None:
+        self.folder, self.tensorboard = folder, experiment.config.tensorboard
+        self.runs = {run.key: (index, run) for index, run in enumerate(experiment.runs)}
+        self.rows = {self._place(row): row for row in rows}
+        self.writes = Pacer(SECONDS_PER_WRITE)
+        self.boards: dict[str, Any] = {}
+
+    def _place(self, row: Row) -> tuple[int, int, str]:
+        return self.runs[run_key(row)][0], row["step"], row["mode"]
+
+    def add(self, rows: Iterable[Row]) -> None:
+        for row in rows:
+            self.rows[self._place(row)] = row
+            if self.tensorboard:
+                self._log(row)
+        if rows and self.writes.due():
+            self.write()
+
+    def write(self) -> None:
+        with self.writes.timed():
+            places = sorted(self.rows, key=lambda place: place[:2])
+            write_metrics(self.folder.metrics_file, [self.rows[place] for place in places])
+        for board in self.boards.values():  # each holds a file and a thread; one reopens on use
+            board.close()
+        self.boards.clear()
+
+    def _log(self, row: Row) -> None:
+        from torch.utils.tensorboard import SummaryWriter  # an extra
+
+        name = self.runs[run_key(row)][1].name
+        if name not in self.boards:
+            self.boards[name] = SummaryWriter(self.folder.path / "tensorboard" / name)
+        for metric in row.keys() - LABELS:
+            if math.isfinite(row[metric]):
+                self.boards[name].add_scalar(f"{metric}/{row['mode']}", row[metric], row["step"])

@@ -1,0 +1,101 @@
+"""The three ways to start training: `train`, `resume` and `sweep`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from rich.console import Console
+
+from marl_baselines.analysis.formats import formatted
+from marl_baselines.analysis.pictures import plot
+from marl_baselines.analysis.tables import report
+from marl_baselines.config import MaddpgConfig
+from marl_baselines.config_file import read_experiment
+from marl_baselines.errors import UserError
+from marl_baselines.experiment import Experiment
+from marl_baselines.runs.folder import RunFolder, StrPath
+from marl_baselines.training.job import Job, hardware_for
+
+
+def train(config: MaddpgConfig, *, quiet: bool = False) -> RunFolder:
+    """Train every strategy on every seed, in a new run folder.
+
+    Raises `UserError` before anything is written if the job cannot run.
+    """
+    folder = RunFolder(config.out) if config.out else RunFolder.unused(config.algorithm)
+    folder.check_unused()
+    return _carry_out(Experiment.of(config), folder, quiet)
+
+
+def resume(
+    path: StrPath, *, steps: int | None = None, threads: int | None = None, quiet: bool = False
+) -> RunFolder:
+    """Finish the runs in a folder, or extend them to `steps`. Schedules stay as they were."""
+    folder = RunFolder(path)
+    experiment = folder.experiment()
+    options = {
+        **experiment.options,
+        "device": "cpu" if experiment.config.device == "cpu" else "auto",
+    }
+    if steps is not None:
+        if "steps" in experiment.grid:
+            raise UserError(f"the grid of {folder.path} varies steps, so it cannot be extended")
+        if steps < experiment.config.steps:
+            raise UserError(
+                f"steps={steps} is below the {experiment.config.steps} of {folder.path}"
+            )
+        options["steps"] = steps
+    if threads is not None:
+        options["threads"] = threads
+    return _carry_out(replace(experiment, options=options), folder, quiet, extending=True)
+
+
+def sweep(
+    file: StrPath,
+    out: StrPath,
+    *,
+    ray: str | None = None,
+    dry_run: bool = False,
+    quiet: bool = False,
+) -> RunFolder:
+    """Train every point of a file's grid. Called again, it does only what is new or unfinished."""
+    experiment, folder = read_experiment(Path(file)), RunFolder(out)
+    experiment = replace(experiment, options={"keep_state": False, **experiment.options})
+    if not dry_run:
+        return _carry_out(experiment, folder, quiet, ray=ray)
+    with hardware_for(experiment, ray) as hardware:
+        job = Job(experiment, folder, hardware)
+    for number, stack in enumerate(job.left.stacks):
+        for run in stack.runs:
+            _console(quiet).print(f"stack {number}: {run.explore} seed={run.seed} {run.variant}")
+    _console(quiet).print(job.summary())
+    return folder
+
+
+def _console(quiet: bool) -> Console:
+    return Console(quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def _carry_out(
+    experiment: Experiment,
+    folder: RunFolder,
+    quiet: bool,
+    *,
+    extending: bool = False,
+    ray: str | None = None,
+) -> RunFolder:
+    console = _console(quiet)
+    with hardware_for(experiment, ray) as hardware:
+        # A new job is checked before its folder exists; an old one is read under the lock.
+        job = None if folder.config_file.exists() else Job(experiment, folder, hardware)
+        with folder.locked():
+            if job is None:
+                job = Job(experiment, folder, hardware, extending)
+            else:
+                folder.check_unused()
+            console.print(job.summary())
+            job.run(console)
+    plot([folder], out=folder.curves_file)
+    columns = ["env", "settings", "explore", "mode", "seeds", "failed", "step", "mean"]
+    console.print(formatted(report([folder])[[*columns, "ci_low", "ci_high"]], "terminal"))
+    console.print(f"Run folder: {folder.path}\nLearning curves: {folder.curves_file}")
+    return folder

@@ -1,0 +1,106 @@
+"""What is left to do of an experiment, given what its folder holds."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, cast
+
+from marl_baselines.errors import UserError
+from marl_baselines.experiment import Experiment, Run, described
+from marl_baselines.learners.stack import Stack
+from marl_baselines.runs.folder import RunFolder
+from marl_baselines.runs.metrics import Row
+from marl_baselines.runs.tensor_file import read_notes
+from marl_baselines.training.hardware import versions
+from marl_baselines.training.journal import run_key
+from marl_baselines.training.plan import Planner, record_of
+
+# A folder's runs stay the same runs when these change.
+MAY_CHANGE = {"explore", "seeds", "first_seed", "out", "device", "threads", "compile", "precision"}
+MAY_CHANGE |= {"checkpoint_seconds", "keep_state", "tensorboard"}
+
+
+@dataclass
+class Remaining:
+    stacks: list[Stack] = field(default_factory=list)  # unfinished
+    steps: dict[str, int] = field(default_factory=dict)  # at which each of them stands
+    rows: list[Row] = field(default_factory=list)  # that hold, of all stacks
+    records: list[dict[str, Any]] = field(default_factory=list)  # of all stacks
+
+
+def remaining(
+    experiment: Experiment, folder: RunFolder, planner: Planner, extending: bool = False
+) -> Remaining:
+    left, runs = Remaining(), {run.name: run for run in experiment.runs}
+    if folder.config_file.exists():
+        earlier = {run.name: run for run in folder.experiment().runs}
+        _check_same_runs(earlier, runs, folder, extending)
+        made_with = folder.made_with()
+        logged: dict[tuple[str, str, int], list[Row]] = {run.key: [] for run in earlier.values()}
+        if folder.metrics_file.exists():
+            for row in cast("list[Row]", folder.metrics().to_dict("records")):
+                logged.setdefault(run_key(row), []).append(row)
+        for record in made_with["stacks"]:
+            members = [runs.pop(name) for name in record["runs"]]
+            rows = [row for run in members for row in logged[run.key]]
+            was_finished = _is_finished([earlier[run.name] for run in members], rows)
+            _take_up(left, members, record, rows, was_finished, folder, planner)
+        for name, now in versions().items():
+            if left.stacks and (then := made_with["versions"].get(name, now)) != now:
+                planner.note(f"Results may differ in rounding: {name} was {then}, and is {now}.")
+    for stack in planner.new_stacks(list(runs.values())):
+        left.stacks.append(stack)
+        left.steps[stack.name] = 0
+        left.records.append(record_of(stack))
+    return left
+
+
+def _is_finished(runs: list[Run], rows: list[Row]) -> bool:
+    last_step = runs[0].config.last_step
+    return {run_key(row) for row in rows if row["step"] == last_step} == {run.key for run in runs}
+
+
+def _take_up(
+    left: Remaining,
+    runs: list[Run],
+    record: dict[str, Any],
+    rows: list[Row],
+    was_finished: bool,
+    folder: RunFolder,
+    planner: Planner,
+) -> None:
+    if _is_finished(runs, rows):
+        left.rows += rows
+        left.records.append(record)
+        return
+    stack = planner.recorded_stack(runs, record)
+    checkpoint = folder.checkpoint_file(stack.name)
+    if was_finished and not checkpoint.exists():
+        raise UserError(f"cannot extend: {checkpoint} was not kept; train anew with keep_state")
+    saved: dict[str, Any] = (
+        read_notes(checkpoint) if checkpoint.exists() else {"step": 0, "rows": []}
+    )
+    left.stacks.append(stack)
+    left.steps[stack.name] = saved["step"]
+    left.rows += saved["rows"]  # those logged after the checkpoint will be made again
+    left.records.append(record_of(stack))
+
+
+def _check_same_runs(
+    earlier: dict[str, Run], runs: dict[str, Run], folder: RunFolder, extending: bool
+) -> None:
+    """A folder can gain runs, but those that it has must keep their meaning."""
+    for name, old in earlier.items():
+        if name not in runs:
+            raise UserError(
+                f"{folder.path} holds a run that is no longer asked for: {old.explore}, seed "
+                f"{old.seed} {old.variant}; add to a sweep, or choose another --out"
+            )
+        then, now = (
+            asdict(replace(run.config, epsilon_steps=run.config.epsilon_last_step))
+            for run in (old, runs[name])
+        )
+        for option in then.keys() - MAY_CHANGE - ({"steps"} if extending else set()):
+            was, is_now = (described({option: values[option]}) for values in (then, now))
+            if was != is_now:
+                raise UserError(
+                    f"{folder.path} was trained with {was}, not {is_now}; choose another --out"
+                )

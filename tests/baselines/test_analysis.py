@@ -1,0 +1,129 @@
+"""Reports on a folder whose returns are made up, so that every figure is known."""
+
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import marl_baselines
+from marl_baselines import UserError
+from marl_baselines.analysis.statistics import improvement, interval
+from marl_baselines.cli import main
+from marl_baselines.experiment import Experiment
+from marl_baselines.runs.folder import RunFolder
+from marl_baselines.runs.metrics import write_metrics
+from support.learning import small
+
+STEPS = [0, 100, 400]
+CURVES = {
+    "thompson": [[0, 0.6, 0.2], [0, 0.6, 0.6], [0, 1.0, 0.8], [0, 0.2, 0.8]],
+    "epsilon": [[0, 0, 0.1], [0, 0, 0.6], [0, 1.0, np.nan]],
+}
+
+
+def made_up(path, env="Foraging-8x8-2p-2f-v3"):
+    path.mkdir()
+    folder = RunFolder(path)
+    folder.record(Experiment.of(small(env=env, explore=list(CURVES))).completed(), {})
+    rows = [
+        {"explore": explore, "seed": seed, "step": step, "mode": "greedy", "return": value}
+        | {"episodes": 1, "seconds": 0, "failed": np.isnan(value), "mean_q": value * 2}
+        for explore, seeds in CURVES.items()
+        for seed, curve in enumerate(seeds)
+        for step, value in zip(STEPS, curve, strict=True)
+    ]
+    write_metrics(folder.metrics_file, rows)
+    return folder
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return made_up(tmp_path / "run")
+
+
+def printed(capsys, *words):
+    main(list(map(str, words)))
+    return capsys.readouterr().out
+
+
+def test_every_figure_of_a_report(folder, capsys):
+    thompson, epsilon = json.loads(
+        printed(capsys, "report", folder.path, "--threshold", 0.6, "--json")
+    )
+    expected = {"seeds": 4, "failed": 0, "step": 400, "mean": 0.6, "iqm": 0.7, "best": 0.6}
+    expected |= {"auc": (0.3 * 100 + 0.6 * 300) / 400, "reached": 4, "steps_to_threshold": 100}
+    assert {name: thompson[name] for name in expected} == pytest.approx(expected)
+    assert 0.2 < thompson["ci_low"] < 0.6 < thompson["ci_high"] <= 0.8
+    assert (thompson["algorithm"], thompson["env"]) == ("maddpg", "Foraging-8x8-2p-2f-v3")
+    expected = {"seeds": 3, "failed": 1, "mean": 0.35, "ci_low": 0.1, "ci_high": 0.6, "reached": 1}
+    assert {name: epsilon[name] for name in expected} == pytest.approx(expected)
+    assert epsilon["steps_to_threshold"] is None
+
+
+def test_the_interval_is_near_the_normal_one_for_many_seeds():
+    values = np.random.default_rng(0).normal(size=400)
+    exact = stats.norm.interval(0.95, values.mean(), stats.sem(values))
+    np.testing.assert_allclose(interval(values), exact, atol=0.01)
+    assert np.isnan(interval(values[:1])).all()
+
+
+def test_the_chance_of_improvement_is_mann_whitneys(folder):
+    first, second = np.random.default_rng(0).integers(5, size=(2, 20))
+    assert improvement(first, second) == pytest.approx(stats.mannwhitneyu(first, second)[0] / 400)
+    (row,) = marl_baselines.compare(folder).to_dict("records")
+    assert (row["first"], row["second"]) == ("maddpg thompson", "maddpg epsilon")
+    assert row["ci_low"] < row["improves"] == 6.5 / 8 < row["ci_high"]
+
+
+def test_every_format_holds_the_same_figures(folder, capsys):
+    def report(style):
+        return printed(capsys, "report", folder.path, "--format", style)
+
+    assert pd.read_csv(io.StringIO(report("csv")))["mean"].tolist() == pytest.approx([0.6, 0.35])
+    for style, mark in [("terminal", "---"), ("markdown", "|---"), ("latex", r"\toprule")]:
+        assert mark in report(style)
+        assert "0.350 [0.100, 0.600]" in report(style)
+        assert "failed" in report(style)
+    run = json.loads(report("marl-eval"))["marl"]["Foraging-8x8-2p-2f-v3"]["maddpg thompson"][
+        "run_2"
+    ]
+    assert list(run) == ["step_1", "step_2", "step_3", "absolute_metrics"]
+    assert run["step_2"] == {"step_count": 100, "return": [1.0]}
+
+
+def test_folders_of_one_method_stay_apart_and_their_names_stay_text(folder, tmp_path, capsys):
+    other = made_up(tmp_path / "=a|b_$^$")
+    assert len(marl_baselines.report([folder, other, folder])) == 4
+    assert r"=a\|b" in printed(capsys, "report", folder.path, other.path, "--format", "markdown")
+    assert r"b\_\$" in printed(capsys, "report", folder.path, other.path, "--format", "latex")
+    assert ",run=" in printed(capsys, "report", folder.path, other.path, "--format", "csv")
+    figure = marl_baselines.plot([folder, other], out=tmp_path / "both.pdf")
+    assert len(figure.axes[0].lines) == 4
+
+
+def test_a_plot_draws_means_and_references(folder):
+    (panel,) = marl_baselines.plot(folder, references=["random", "H1"]).axes
+    thompson, epsilon, random, scripted = (line.get_ydata() for line in panel.lines)
+    np.testing.assert_allclose([thompson, epsilon], [[0, 0.6, 0.6], [0, 0, 0.35]])
+    assert (random[0], scripted[0]) == pytest.approx((0.19, 0.61), abs=0.06)
+    assert len(panel.collections) == 2
+    (panel,) = marl_baselines.plot(folder, metric="mean_q").axes
+    np.testing.assert_allclose(panel.lines[0].get_ydata(), [0, 1.2, 1.2])
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ({"metric": "meanq"}, "did you mean 'mean_q'"),
+        ({"mode": "dropout"}, "choose from greedy"),
+        ({"references": ["best"]}, "random, H1"),
+        ({"out": "curves.docx"}, "curves.docx"),
+        ({"out": "/nowhere/curves.png"}, "cannot write /nowhere"),
+    ],
+)
+def test_a_plot_that_cannot_be_drawn_says_why(folder, options, named):
+    with pytest.raises(UserError, match=named):
+        marl_baselines.plot(folder, **options)
