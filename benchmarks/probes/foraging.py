@@ -1,11 +1,14 @@
 """Foraging with random actions, resets and observations included: ours, or release 2.0.0."""
 
+import warnings
+
 import gymnasium
 import numpy as np
 from timing import answer, arguments, best_rate
 
 import lbforaging
 
+warnings.simplefilter("ignore", DeprecationWarning)  # about v3
 task = arguments()
 size, agents, interface = task["size"], task["agents"], task["interface"]
 options = {

@@ -23,7 +23,7 @@ from lbforaging.layout import format_map, layout_of, requested_layout, start_fro
 from lbforaging.seeding import checked_seed, expand_seed
 
 MAX_ENVS = 2**22
-NUMBERS_PER_THREAD = 100_000  # with fewer observed numbers, waking a thread costs what it saves
+NUMBERS_PER_THREAD = 30_000  # with fewer observed numbers, waking a thread costs what it saves
 
 Observations = NDArray[np.float32]
 

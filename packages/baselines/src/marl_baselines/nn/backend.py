@@ -74,9 +74,9 @@ class Program:
         compiled: bool = True,
     ) -> None:
         if compiled and backend.compiled:
-            function = torch.compile(
-                function, fullgraph=True, dynamic=False, options=_INDUCTOR_OPTIONS
-            )
+            # One pooled allocation per call. A CUDA graph allocates nothing anyway.
+            options = _INDUCTOR_OPTIONS | {"memory_planning": backend.device == "cpu"}
+            function = torch.compile(function, fullgraph=True, dynamic=False, options=options)
         self._function = function
         self._device = torch.device(backend.device)
         self._on_gpu = self._device.type == "cuda"

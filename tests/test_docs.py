@@ -1,0 +1,44 @@
+"""Runs each page's examples in order: Python as it is, and `marl` commands with a tiny budget."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from marl_baselines.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [
+    ROOT / "README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+    *sorted(ROOT.glob("packages/**/*.md")),
+]
+TINY = {"warmup_steps": 100, "envs": 10, "batch_size": 16, "threads": 1}
+TINY |= {"eval_episodes": 5, "final_episodes": 5}
+
+
+def shrunk(text):
+    return re.sub(r"(steps[ =]+)(\d)e\d", r"\g<1>\g<2>e2", text)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_a_page_links_to_what_exists_and_its_examples_run(page, tmp_path, monkeypatch):
+    text, names = page.read_text(), {}
+    for link in re.findall(r"\]\((?!https:)([^)#]+)", text):
+        assert (page.parent / link).exists()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for kind, file, code in re.findall(r"```(\w+)(?: title=(\S+))?\n(.*?)```", text, re.DOTALL):
+        if kind == "toml":
+            Path(file).write_text("".join(f"{k} = {v}\n" for k, v in TINY.items()) + shrunk(code))
+        elif file:
+            assert len(code.splitlines()) < 30
+            Path(file).write_text(code)
+        elif kind == "python":
+            exec(code, names)
+        elif kind == "sh":
+            for line in re.findall(r"^marl (.*)", shrunk(code), re.MULTILINE):
+                words = shlex.split(line, comments=True)
+                main(words + [f"--{k}={v}" for k, v in TINY.items() if words[0] == "train"])
