@@ -97,7 +97,7 @@ class Bench:
 
     def maddpg(self) -> Iterator[Line]:
         job = {"seeds": 5, "steps": 250_000, "threads": 1}
-        peer = self.rate("agilerl_maddpg", "agilerl")
+        peer, helped = (self.rate("agilerl_maddpg", "agilerl", vector=v) for v in ("own", "ours"))
         limit = self.rate("matrix_limit", precision="float32")
         default = self.probe("maddpg", **job)
         rates = {"float32": default["rate"]}
@@ -106,6 +106,7 @@ class Bench:
             rates["float32"] = self.rate("maddpg", precision="float32", **job)
         for precision, rate in rates.items():
             yield Line(f"epsilon, {precision} / AgileRL", rate, peer, 10)
+            yield Line(f"epsilon, {precision} / AgileRL on our vector env", rate, helped)
             yield Line(f"epsilon, {precision} / float32 product limit", rate, limit, 0.4)
         if default["bfloat16"]:
             own_limit = self.rate("matrix_limit", precision="bfloat16")
