@@ -15,7 +15,7 @@ PAGES = [
     *sorted(ROOT.glob("docs/*.md")),
     *sorted(ROOT.glob("packages/**/*.md")),
 ]
-TINY = {"warmup_steps": 100, "envs": 10, "batch_size": 16, "threads": 1}
+TINY = {"warmup_steps": 50, "envs": 10, "batch_size": 16, "threads": 1}
 TINY |= {"eval_episodes": 5, "final_episodes": 5}
 
 
