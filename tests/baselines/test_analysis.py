@@ -78,6 +78,12 @@ def test_the_chance_of_improvement_is_mann_whitneys(folder):
     assert row["ci_low"] < row["improves"] == 6.5 / 8 < row["ci_high"]
 
 
+def test_an_unfinished_method_is_compared_where_it_stands(folder):
+    rows = folder.metrics().query("explore == 'epsilon' or step < 400")
+    write_metrics(folder.metrics_file, rows.to_dict("records"))
+    assert marl_baselines.compare(folder).loc[0, ["step", "improves"]].tolist() == [100, 1]
+
+
 def test_every_format_holds_the_same_figures(folder, capsys):
     def report(style):
         return printed(capsys, "report", folder.path, "--format", style)
@@ -121,6 +127,7 @@ def test_a_plot_draws_means_and_references(folder):
         ({"mode": "dropout"}, "choose from greedy"),
         ({"references": ["best"]}, "random, H1"),
         ({"out": "curves.docx"}, "curves.docx"),
+        ({"out": f"{__file__}/curves.png"}, "cannot write"),
         ({"out": "/nowhere/curves.png"}, "cannot write /nowhere"),
     ],
 )

@@ -179,6 +179,15 @@ def test_a_finished_run_is_left_as_it_is(tmp_path):
     assert resume(folder).metrics_file.read_bytes() == before
     with pytest.raises(UserError, match="below the 600"):
         resume(folder, steps=300)
+    text = folder.config_file.read_text()
+    for old, new, named in [
+        ("steps = 600", "steps = 900", "not kept"),
+        ("_seed = 0", "_seed = 1", "seed0"),
+    ]:
+        folder.config_file.write_text(text.replace(old, new))
+        with pytest.raises(UserError, match=named):
+            resume(folder)
+    assert folder.metrics_file.read_bytes() == before
 
 
 def test_a_folder_of_format_1_opens_whole(tmp_path):

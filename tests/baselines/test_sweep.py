@@ -83,6 +83,12 @@ def test_a_bad_grid_is_refused_before_anything_is_written(tmp_path, grid, named)
     assert not (tmp_path / "out").exists()
 
 
+def test_adding_seeds_to_a_trained_folder_keeps_its_state(tmp_path):
+    train(tmp_path / "out")
+    grown = marl_baselines.resume(sweep(tmp_path, {}, seeds=2), steps=900, quiet=True)
+    assert len(final(grown)) == 2
+
+
 def test_a_dry_run_prints_runs_and_memory_and_writes_nothing(tmp_path, capsys):
     main(["sweep", str(sweep_file(tmp_path)), "--out", str(tmp_path / "out"), "--dry-run"])
     *runs, summary = capsys.readouterr().out.splitlines()

@@ -35,7 +35,7 @@ def report(
 
 
 def compare(paths: Folders, *, mode: str | None = None) -> pd.DataFrame:
-    """Return, for each pair on one environment and mode, the chance that the first ends higher."""
+    """Return the chance that one method beats another, at the last step that both have."""
     groups: dict[tuple[str, str], list[Curves]] = {}
     for curves in curves_of(read_rows(paths, mode)):
         if curves.steps:
@@ -44,15 +44,18 @@ def compare(paths: Folders, *, mode: str | None = None) -> pd.DataFrame:
     for (env, shared_mode), group in groups.items():
         ranked = sorted(group, key=lambda curves: -curves.final.mean())
         for first, second in combinations(ranked, 2):
-            low, high = interval(first.final, second.final, of=improvement)
-            rows.append(
-                {"env": env, "mode": shared_mode, "first": _name(first), "second": _name(second)}
-                | {
-                    "improves": improvement(first.final, second.final),
-                    "ci_low": low,
-                    "ci_high": high,
-                }
-            )
+            step = max(set(first.steps) & set(second.steps))  # both have step 0
+            pair = [curves.values[:, curves.steps.index(step)] for curves in (first, second)]
+            low, high = interval(*pair, of=improvement)
+            names = {
+                "env": env,
+                "mode": shared_mode,
+                "first": _name(first),
+                "second": _name(second),
+            }
+            counts = {"step": step, "failed": first.failed + second.failed}
+            figures = {"improves": improvement(pair[0], pair[1]), "ci_low": low, "ci_high": high}
+            rows.append(names | counts | figures)
     if not rows:
         raise UserError("there is nothing to compare: no two methods share an environment and mode")
     return pd.DataFrame(rows)

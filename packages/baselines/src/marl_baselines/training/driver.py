@@ -67,7 +67,7 @@ class Driver:
             rows = self._evaluate()
             self.rows += rows
             if self.step == self.config.last_step:  # before the news that ends the run
-                self._save(with_state=self.config.keep_state)
+                self._save(final=True)
             self.report(News(self.stack.name, self.step, rows))
 
     def _pause(self) -> None:
@@ -103,11 +103,11 @@ class Driver:
             )
         return rows
 
-    def _save(self, with_state: bool = True) -> None:
+    def _save(self, final: bool = False) -> None:
         for index, run in enumerate(self.stack.runs):
             policy = self.networks.snapshot(index)
-            save_tensors(self.folder.policy_file(run), policy, {"step": self.step})
-        if with_state:
+            save_tensors(self.folder.policy_file(run), policy, {"step": self.step, "final": final})
+        if self.config.keep_state or not final:
             notes = {"step": self.step, "seconds": time.monotonic() - self.began}
             more = {"rows": self.rows, "envs": self.collector.env_state()}
             save_tensors(self.checkpoint, self.collector.tensors(), notes | more)

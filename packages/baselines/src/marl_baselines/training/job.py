@@ -15,7 +15,7 @@ from marl_baselines.experiment import Experiment
 from marl_baselines.processes import STOP_SIGNALS
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.training.driver import News
-from marl_baselines.training.hardware import Hardware, local_hardware, versions
+from marl_baselines.training.hardware import Hardware, local_hardware
 from marl_baselines.training.journal import Journal
 from marl_baselines.training.memory import PROCESS_BYTES, gib
 from marl_baselines.training.plan import Planner, stack_bytes
@@ -46,7 +46,7 @@ class Job:
         self.experiment = self._with_versioned_envs(experiment).completed()
         self.left = remaining(self.experiment, folder, self.planner, extending)
         self.workers = self.planner.workers(self.left.stacks) if self.left.stacks else 0
-        self.made_with = {"versions": versions(), "stacks": self.left.records}
+        self.made_with = {"versions": self.left.versions, "stacks": self.left.records}
         experiment_text(self.experiment, self.made_with)  # raises if it cannot be recorded
 
     def _with_versioned_envs(self, experiment: Experiment) -> Experiment:

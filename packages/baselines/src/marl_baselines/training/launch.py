@@ -59,7 +59,9 @@ def sweep(
 ) -> RunFolder:
     """Train every point of a file's grid. Called again, it does only what is new or unfinished."""
     experiment, folder = read_experiment(Path(file)), RunFolder(out)
-    experiment = replace(experiment, options={"keep_state": False, **experiment.options})
+    # A folder that has kept its state so far does not lose it by gaining runs.
+    kept = folder.config_file.exists() and folder.experiment().config.keep_state
+    experiment = replace(experiment, options={"keep_state": kept, **experiment.options})
     if not dry_run:
         return _carry_out(experiment, folder, quiet, ray=ray)
     with hardware_for(experiment, ray) as hardware:

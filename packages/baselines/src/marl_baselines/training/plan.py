@@ -63,6 +63,9 @@ class Planner:
         if backend.precision == "bfloat16" and runs[0].config.precision == "auto" and not native:
             backend = replace(backend, precision="float32")
             self._changed("it trained in bfloat16, which this hardware lacks")
+        if backend.threads > self.hardware.cores:
+            self._changed(f"it trained on {backend.threads} threads a stack, and now has fewer")
+            backend = replace(backend, threads=self.hardware.cores)
         if backend.compiled and (missing := missing_for_compiling()):
             backend = replace(backend, compiled=False)
             self._changed(f"it was compiled, which needs {missing}")

@@ -24,6 +24,7 @@ class Progress:
     def __init__(self, stacks: Sequence[Stack], steps: Mapping[str, int], console: Console) -> None:
         self.console = console
         self.sizes = {stack.name: len(stack.runs) for stack in stacks}
+        self.warmup = max(stack.config.warmup_steps for stack in stacks)
         self.steps = dict(steps)  # that each stack has reached
         self.total = sum(stack.config.last_step * len(stack.runs) for stack in stacks)
         self.done = sum(step * self.sizes[name] for name, step in steps.items())
@@ -37,6 +38,7 @@ class Progress:
         if news.step != self.steps[news.stack]:
             self.done += (news.step - self.steps[news.stack]) * self.sizes[news.stack]
             self.steps[news.stack] = news.step
+        if news.step > self.warmup:  # before that, steps are cheap and the update is not compiled
             self.recent.append((now := time.monotonic(), self.done))
             while len(self.recent) > 1 and now - self.recent[0][0] > RATE_WINDOW:
                 self.recent.popleft()

@@ -14,7 +14,7 @@ from marl_baselines.training.journal import run_key
 from marl_baselines.training.plan import Planner, record_of
 
 # A folder's runs stay the same runs when these change.
-MAY_CHANGE = {"explore", "seeds", "first_seed", "out", "device", "threads", "compile", "precision"}
+MAY_CHANGE = {"explore", "seeds", "first_seed", "out", "device", "threads", "compile"}
 MAY_CHANGE |= {"checkpoint_seconds", "keep_state", "tensorboard"}
 
 
@@ -24,6 +24,7 @@ class Remaining:
     steps: dict[str, int] = field(default_factory=dict)  # at which each of them stands
     rows: list[Row] = field(default_factory=list)  # that hold, of all stacks
     records: list[dict[str, Any]] = field(default_factory=list)  # of all stacks
+    versions: dict[str, str] = field(default_factory=versions)  # with which the folder began
 
 
 def remaining(
@@ -39,12 +40,14 @@ def remaining(
             for row in cast("list[Row]", folder.metrics().to_dict("records")):
                 logged.setdefault(run_key(row), []).append(row)
         for record in made_with["stacks"]:
+            if lost := set(record["runs"]) - runs.keys():
+                raise UserError(f"{folder.config_file} no longer asks for its run {min(lost)}")
             members = [runs.pop(name) for name in record["runs"]]
             rows = [row for run in members for row in logged[run.key]]
-            was_finished = _is_finished([earlier[run.name] for run in members], rows)
-            _take_up(left, members, record, rows, was_finished, folder, planner)
+            _take_up(left, members, record, rows, folder, planner)
+        left.versions = made_with["versions"]
         for name, now in versions().items():
-            if left.stacks and (then := made_with["versions"].get(name, now)) != now:
+            if (left.stacks or runs) and (then := left.versions.get(name, now)) != now:
                 planner.note(f"Results may differ in rounding: {name} was {then}, and is {now}.")
     for stack in planner.new_stacks(list(runs.values())):
         left.stacks.append(stack)
@@ -63,7 +66,6 @@ def _take_up(
     runs: list[Run],
     record: dict[str, Any],
     rows: list[Row],
-    was_finished: bool,
     folder: RunFolder,
     planner: Planner,
 ) -> None:
@@ -73,8 +75,12 @@ def _take_up(
         return
     stack = planner.recorded_stack(runs, record)
     checkpoint = folder.checkpoint_file(stack.name)
-    if was_finished and not checkpoint.exists():
-        raise UserError(f"cannot extend: {checkpoint} was not kept; train anew with keep_state")
+    policy = folder.policy_file(runs[0])
+    if policy.exists() and not checkpoint.exists():
+        reached = read_notes(policy)
+        if reached["final"] and reached["step"] != stack.config.last_step:
+            raise UserError(f"cannot extend: {checkpoint} was not kept; train anew with keep_state")
+        planner.note("Runs that have no checkpoint start again from step 0.")
     saved: dict[str, Any] = (
         read_notes(checkpoint) if checkpoint.exists() else {"step": 0, "rows": []}
     )

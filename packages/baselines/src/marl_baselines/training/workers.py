@@ -38,6 +38,8 @@ def run_locally(stacks: Sequence[Stack], workers: int, folder: RunFolder, report
 
         relay(inbox, {stack.name for stack in stacks}, report, raise_failures)
     except TerminatedWorkerError:
+        if folder.stop_file.exists():  # a worker that is still starting does not yet ignore signals
+            return
         raise UserError(
             f"a worker was killed, perhaps for lack of memory; go on by `marl resume {folder.path}`"
         ) from None
