@@ -71,8 +71,9 @@ def test_kills_at_any_moment_change_nothing(tmp_path, uninterrupted):
             assert workers
         rows = RunFolder(out).metrics()
         assert not rows.duplicated(["seed", "step", "mode"]).any()
-        assert rows["return_agent_1"].notna().all() if len(rows) else rows.empty
+        assert rows.empty or rows["return_agent_1"].notna().all()
         job = start("resume", out)
+    assert not rows.empty
     assert job.wait(120) == 0, job.stderr.read()
     assert scores(out) == scores(uninterrupted)
     assert policies(out) == policies(uninterrupted)

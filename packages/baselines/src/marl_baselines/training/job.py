@@ -77,6 +77,7 @@ class Job:
             return self._drop_state()
         self.folder.record(self.experiment, self.made_with)
         journal = Journal(self.folder, self.experiment, self.left.rows)
+        journal.write()  # after a kill, the checkpoints may know more rows than the file
         progress = Progress(self.left.stacks, self.left.steps, console)
         stacks = {stack.name: stack for stack in self.left.stacks}
         ended = {

@@ -24,7 +24,7 @@ def run_locally(stacks: Sequence[Stack], workers: int, folder: RunFolder, report
         for stack in stacks:
             drive(stack, folder, report)
         return
-    inbox, numbers = get_context().Queue(), get_context().Queue()
+    inbox, numbers = get_context().Queue(), get_context().SimpleQueue()
     for number in range(workers):
         numbers.put(number)
     pool = start_workers(workers, _connect, inbox, numbers)
@@ -37,6 +37,7 @@ def run_locally(stacks: Sequence[Stack], workers: int, folder: RunFolder, report
                     future.result()
 
         relay(inbox, {stack.name for stack in stacks}, report, raise_failures)
+        pool.shutdown()  # in order, so that its locks are released
     except TerminatedWorkerError:
         if folder.stop_file.exists():  # a worker that is still starting does not yet ignore signals
             return
