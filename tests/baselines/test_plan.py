@@ -53,6 +53,11 @@ def test_stacks_shrink_to_fit_in_memory():
         laid_out(LAPTOP, replay_size=1e9)
 
 
+def test_only_a_large_run_gets_the_spare_core():
+    stacks = [laid_out(LAPTOP, hidden=[width])[1][0] for width in (64, 512)]
+    assert [stack.backend.threads for stack in stacks] == [1, 2]
+
+
 def test_bfloat16_is_chosen_only_where_the_hardware_has_it():
     machines = [LAPTOP, replace(LAPTOP, cpu_bfloat16=True), SERVER]
     chosen = [laid_out(hardware)[1][0].backend.precision for hardware in machines]

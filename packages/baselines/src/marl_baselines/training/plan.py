@@ -118,7 +118,7 @@ class Planner:
             devices, largest = self.hardware.gpus, min(MOST_RUNS_PER_GPU, self._room() // each)
         else:
             devices = self.hardware.cores
-            cached = CACHED_ACTIVATIONS // (team.agents * config.batch_size * max(config.hidden))
+            cached = CACHED_ACTIVATIONS // _activations(config, team)
             roomy = (self.hardware.memory // devices - PROCESS_BYTES) // each
             largest = max(1, min(MOST_RUNS_PER_CORE, cached, roomy))
         parts = -(-len(runs) // largest)
@@ -141,13 +141,19 @@ class Planner:
                 raise UserError(f"compile=on needs {missing}; install that, or set compile to off")
             compiled = False
             self.note(f"Training without torch.compile, which is slower: it needs {missing}.")
+        # A second thread gains nothing on a run that fits in one core's cache.
+        useful = 1 + _activations(config, self.task(config)[1]) // CACHED_ACTIVATIONS
         best = "bfloat16" if native else "float32"
         return Backend(
             device="cuda" if on_gpu else "cpu",
             compiled=compiled,
             precision=best if config.precision == "auto" else config.precision,
-            threads=1 if on_gpu or self.hardware.remote else threads,
+            threads=1 if on_gpu or self.hardware.remote else min(threads, useful),
         )
+
+
+def _activations(config: MaddpgConfig, team: Team) -> int:
+    return team.agents * config.batch_size * max(config.hidden)
 
 
 def stack_bytes(stack: Stack) -> int:
