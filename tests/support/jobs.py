@@ -6,6 +6,7 @@ import time
 
 import tomli_w
 
+from marl_baselines.runs.tensor_file import read_notes
 from support.learning import SMALL
 
 LONG = SMALL | {"steps": 6_000, "eval_interval": 400, "checkpoint_seconds": 0.0}
@@ -38,5 +39,11 @@ def checkpoints(out):
 
 
 def wait_for_a_checkpoint(job, out):
+    """Wait for a new one past step 0, which therefore holds the first evaluation's rows."""
     before = checkpoints(out)
-    wait_for(lambda: checkpoints(out) - before or job.poll() is not None)
+
+    def has_trained():
+        new = checkpoints(out) - before
+        return any(read_notes(out / "resume" / name)["step"] for name, _ in new)
+
+    wait_for(lambda: has_trained() or job.poll() is not None)
