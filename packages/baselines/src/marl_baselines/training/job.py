@@ -16,7 +16,7 @@ from marl_baselines.processes import STOP_SIGNALS
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.training.driver import News
 from marl_baselines.training.hardware import Hardware, local_hardware
-from marl_baselines.training.journal import Journal
+from marl_baselines.training.journal import Journal, are_finished
 from marl_baselines.training.memory import PROCESS_BYTES, gib
 from marl_baselines.training.plan import Planner, stack_bytes
 from marl_baselines.training.progress import Progress
@@ -80,16 +80,12 @@ class Job:
         journal.write()  # after a kill, the checkpoints may know more rows than the file
         progress = Progress(self.left.stacks, self.left.steps, console)
         stacks = {stack.name: stack for stack in self.left.stacks}
-        ended = {
-            name for name, step in self.left.steps.items() if step >= stacks[name].config.last_step
-        }
 
         def report(news: News) -> None:
             progress.update(news)
             journal.add(news.rows)
             if news.rows and news.step == stacks[news.stack].config.last_step:
                 journal.write()  # the record that this stack is finished
-                ended.add(news.stack)
                 self._drop_state(news.stack)
 
         with _stopping_on_signals(self.folder), progress.live:
@@ -97,7 +93,8 @@ class Job:
                 self._dispatch(report)
             finally:
                 journal.write()
-        if self.folder.stop_file.exists() and ended != stacks.keys():
+        stopped = self.folder.stop_file.exists()
+        if stopped and not are_finished(self.experiment.runs, journal.rows.values()):
             raise Stopped(f"stopped and saved; go on by `marl resume {self.folder.path}`")
         return self._drop_state()
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from marl_baselines.experiment import Experiment
+from marl_baselines.experiment import Experiment, Run
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.metrics import Row, write_metrics
 from marl_baselines.training.pacing import Pacer
@@ -15,6 +15,12 @@ LABELS = {"explore", "seed", "variant", "mode", "step", "episodes"}
 
 def run_key(row: Row) -> tuple[str, str, int]:
     return row["variant"], row["explore"], row["seed"]
+
+
+def are_finished(runs: Iterable[Run], rows: Iterable[Row]) -> bool:
+    """Say whether every run has had its last evaluation."""
+    evaluated = {(run_key(row), row["step"]) for row in rows}
+    return all((run.key, run.config.last_step) in evaluated for run in runs)
 
 
 class Journal:

@@ -10,7 +10,7 @@ from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.metrics import Row
 from marl_baselines.runs.tensor_file import read_notes
 from marl_baselines.training.hardware import versions
-from marl_baselines.training.journal import run_key
+from marl_baselines.training.journal import are_finished, run_key
 from marl_baselines.training.plan import Planner, record_of
 
 # A folder's runs stay the same runs when these change.
@@ -25,6 +25,11 @@ class Remaining:
     rows: list[Row] = field(default_factory=list)  # that hold, of all stacks
     records: list[dict[str, Any]] = field(default_factory=list)  # of all stacks
     versions: dict[str, str] = field(default_factory=versions)  # with which the folder began
+
+    def add(self, stack: Stack, step: int = 0) -> None:
+        self.stacks.append(stack)
+        self.steps[stack.name] = step
+        self.records.append(record_of(stack))
 
 
 def remaining(
@@ -50,15 +55,8 @@ def remaining(
             if (left.stacks or runs) and (then := left.versions.get(name, now)) != now:
                 planner.note(f"Results may differ in rounding: {name} was {then}, and is {now}.")
     for stack in planner.new_stacks(list(runs.values())):
-        left.stacks.append(stack)
-        left.steps[stack.name] = 0
-        left.records.append(record_of(stack))
+        left.add(stack)
     return left
-
-
-def _is_finished(runs: list[Run], rows: list[Row]) -> bool:
-    last_step = runs[0].config.last_step
-    return {run_key(row) for row in rows if row["step"] == last_step} == {run.key for run in runs}
 
 
 def _take_up(
@@ -69,7 +67,7 @@ def _take_up(
     folder: RunFolder,
     planner: Planner,
 ) -> None:
-    if _is_finished(runs, rows):
+    if are_finished(runs, rows):
         left.rows += rows
         left.records.append(record)
         return
@@ -84,10 +82,8 @@ def _take_up(
     saved: dict[str, Any] = (
         read_notes(checkpoint) if checkpoint.exists() else {"step": 0, "rows": []}
     )
-    left.stacks.append(stack)
-    left.steps[stack.name] = saved["step"]
+    left.add(stack, saved["step"])
     left.rows += saved["rows"]  # those logged after the checkpoint will be made again
-    left.records.append(record_of(stack))
 
 
 def _check_same_runs(
@@ -100,9 +96,10 @@ def _check_same_runs(
                 f"{folder.path} holds a run that is no longer asked for: {old.explore}, seed "
                 f"{old.seed} {old.variant}; add to a sweep, or choose another --out"
             )
+    for old in {run.variant: run for run in earlier.values()}.values():  # one run per config
         then, now = (
             asdict(replace(run.config, epsilon_steps=run.config.epsilon_last_step))
-            for run in (old, runs[name])
+            for run in (old, runs[old.name])
         )
         for option in then.keys() - MAY_CHANGE - ({"steps"} if extending else set()):
             was, is_now = (described({option: values[option]}) for values in (then, now))
