@@ -13,7 +13,8 @@ test: .venv/.tools
 .venv/.packages: constraints.txt $(wildcard packages/*/pyproject.toml)
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --upgrade 'pip>=25.1'
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e 'packages/lbforaging[fast]' -e packages/baselines
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e 'packages/lbforaging[fast]' \
+		-e packages/ipd -e packages/baselines
 	touch $@
 
 .venv/.tools: .venv/.packages pyproject.toml

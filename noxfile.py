@@ -11,7 +11,9 @@ nox.options.reuse_venv = "yes"
 
 GROUPS = nox.project.load_toml("pyproject.toml")["dependency-groups"]
 PINNED = ["--constraint", "constraints.txt"]
-EVERYTHING = ["-e", "packages/lbforaging[fast]", "-e", "packages/baselines"]
+ENVIRONMENTS = {"lbforaging": "[fast]", "ipd": ""}  # with the extra that adds numba
+EVERYTHING = [f"--editable=packages/{name}{fast}" for name, fast in ENVIRONMENTS.items()]
+EVERYTHING += ["--editable=packages/baselines"]
 PEERS = Path(".nox/peers")
 PEER_PACKAGES = {
     "lbforaging": ["lbforaging==2.0.0"],
@@ -75,25 +77,26 @@ def bench(session: nox.Session) -> None:
 def envs(session: nox.Session, numba: bool, gymnasium: str) -> None:
     """Test the environment packages alone, across Python, numba and Gymnasium versions."""
     old = [] if gymnasium == "newest" else [f"gymnasium=={gymnasium}", "pettingzoo==1.24.3"]
-    session.install("packages/lbforaging" + "[fast]" * numba, *old, *GROUPS["tests"])
-    folders = ["tests/lbforaging", "tests/contract"]
+    packages = [f"packages/{name}{fast * numba}" for name, fast in ENVIRONMENTS.items()]
+    session.install(*packages, *old, *GROUPS["tests"])
+    folders = [f"tests/{name}" for name in (*ENVIRONMENTS, "contract")]
     session.run("python", "-m", "pytest", *folders, *(session.posargs or ["-n", "2"]))
 
 
 @nox.session
-def build(session: nox.Session) -> None:
+@nox.parametrize("package", list(ENVIRONMENTS))
+def build(session: nox.Session, package: str) -> None:
     """Build wheel and sdist; install each alone, and play an episode outside the checkout."""
     install(session, "build")
     script = Path("tests/peers/play_installed.py").resolve()
     with tempfile.TemporaryDirectory() as folder:
-        session.run("python", "-m", "build", "--outdir", folder, "packages/lbforaging", silent=True)
+        session.run("python", "-m", "build", "--outdir", folder, f"packages/{package}", silent=True)
         with session.chdir(folder):
             for index, archive in enumerate(sorted(Path().iterdir())):
                 scripts = Path(f"clean{index}/bin").resolve()
                 session.run("python", "-m", "venv", scripts.parent)
                 session.run(scripts / "pip", "install", archive, external=True, silent=True)
-                session.run(scripts / "python", script, external=True)
-                session.run(scripts / "lbforaging-play", "--help", external=True, silent=True)
+                session.run(scripts / "python", script, package, external=True)
 
 
 @nox.session

@@ -6,12 +6,17 @@ from typing import NamedTuple
 import gymnasium
 import pytest
 
+UNEVEN = {"payoffs": [[1, 2, 3], [4, 5, 6]], "column_payoffs": "zero-sum"}
 CASES = [
     ("lbforaging", "Foraging-8x8-2p-2f-v4", {}),
     ("lbforaging", "Foraging-2s-6x6-4p-2f-coop-v3", {"max_cycles": 12, "action_masks": True}),
     ("lbforaging", "Foraging-5x5-4p-1f-v0", {"rules": "thesis", "shared_reward": True}),
     ("lbforaging", "Foraging-2s-7x7-3p-3f-v2", {"grid_observation": True, "field_size": (5, 9)}),
     ("lbforaging", "Foraging-5x5-2p-1f-v1", {"observe_agent_levels": False, "penalty": 0.1}),
+    # Without noise these would not depend on the seed.
+    ("ipd", "IteratedPrisonersDilemma-v0", {"noise": 0.1, "memory": 3}),
+    ("ipd", "RockPaperScissors-v0", {"noise": 0.3, "stop_chance": 0.1}),
+    ("ipd", "RepeatedMatrixGame-v0", UNEVEN | {"noise": 0.2, "memory": 1, "max_cycles": 7}),
 ]
 
 
@@ -30,6 +35,8 @@ class Subject(NamedTuple):
     def vector(self, count, **options):
         if not hasattr(gymnasium.vector, "AutoresetMode"):
             pytest.skip("vector envs need Gymnasium 1.1")
+        if self.package == "ipd":  # it is plain NumPy
+            options.pop("num_threads", None)
         return gymnasium.make_vec(f"{self.package}:{self.id}", count, **self.options | options)
 
     def parallel(self, **options):

@@ -39,7 +39,7 @@ def test_pettingzoo_accepts_both_interfaces(subject):
 def test_pettingzoo_can_set_the_time_limit(subject):
     def waiting(make):  # the check assumes that no episode ends early
         def made(**options):
-            env = make(**options)
+            env = make(**options, **{"stop_chance": 0} if subject.package == "ipd" else {})
             for agent in env.possible_agents:
                 env.action_space(agent).sample = int
             return env
@@ -72,7 +72,7 @@ import sys, gymnasium
 before = set(sys.modules)
 import {subject.package}
 print(*set(sys.modules) - before)
-env = gymnasium.make({subject.id!r})
+env = gymnasium.make({subject.id!r}, **{subject.options!r})
 env.reset()
 env.step(env.action_space.sample())
 print(*set(sys.modules) - before)

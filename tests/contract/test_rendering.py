@@ -45,10 +45,11 @@ def test_every_interface_draws_the_same_frame(subject, mode):
 def test_frames_need_no_display_and_a_window_says_that_it_does(subject):
     program = f"""
 import gymnasium, sys
-env = gymnasium.make("{subject.package}:{subject.id}", render_mode="rgb_array")
+options = {subject.options!r}
+env = gymnasium.make("{subject.package}:{subject.id}", render_mode="rgb_array", **options)
 env.reset()
 print(env.render().dtype, "pyglet" in sys.modules)
-gymnasium.make("{subject.id}", render_mode="human").reset()
+gymnasium.make("{subject.id}", render_mode="human", **options).reset()
 """
     headless = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
     done = subprocess.run(
@@ -68,7 +69,7 @@ def test_the_window_shows_the_frame_after_each_reset_and_step(subject, display):
         shown.step(actions)
         drawn.step(actions)
         frame = drawn.render()
-        left, top = shown.viewer.window.native.get_location()
+        left, top = getattr(shown.viewer.window, "native", shown.viewer.window).get_location()
         box = (left, top, left + frame.shape[1], top + frame.shape[0])
         np.testing.assert_array_equal(ImageGrab.grab(box, xdisplay=display), frame)
     shown.close()

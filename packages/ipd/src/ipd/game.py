@@ -1,0 +1,147 @@
+"""A game's options, checked. Every error names the option and the value."""
+
+import math
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from ipd.presets import PRESETS
+from ipd.scripts import checked_script
+
+MAX_ACTIONS = 1_000
+MAX_ROUNDS = 10**12
+DEFAULT_ROUNDS = 50
+RENDER_MODES = ["human", "rgb_array", "ansi"]
+
+Matrix = NDArray[np.float64]
+
+
+class Game:
+    """The options of every interface.
+
+    Args:
+        preset: The id without its version.
+        payoffs: The row player's matrix, or `(R, S, T, P)` for `[[R, S], [T, P]]`.
+        column_payoffs: The column player's, with the same rows and columns. Or `symmetric`,
+            `zero-sum` or `shared`.
+        penalty: The two corners of the penalty game.
+        max_cycles: Rounds until a time-out: 50, or none if `stop_chance` is set.
+        stop_chance: The chance that the game terminates after each round.
+        memory: Past rounds in an observation.
+        noise: The chance that each action is replaced by one of the others.
+        opponent: A script that plays the columns. The env then has one agent.
+        render_mode: `human`, `rgb_array` or `ansi`.
+    """
+
+    def __init__(
+        self,
+        preset: str = "RepeatedMatrixGame",
+        *,
+        payoffs: Any = None,
+        column_payoffs: Any = None,
+        penalty: float | None = None,
+        max_cycles: int | None = None,
+        stop_chance: float = 0.0,
+        memory: int | None = None,
+        noise: float = 0.0,
+        opponent: str | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        if preset not in PRESETS:
+            raise ValueError(f"unknown game {preset!r}; choose from {', '.join(PRESETS)}")
+        self.preset, usual = preset, PRESETS[preset]
+        self.payoffs = _payoffs(preset, payoffs, column_payoffs, penalty)  # [2, A, B]
+        self.payoffs.flags.writeable = False
+        self.rows, self.columns = self.payoffs
+        self.actions: tuple[int, ...] = self.payoffs.shape[1:]
+        named = self.actions == (len(usual.actions),) * 2
+        self.action_names = usual.actions if named else tuple(map(str, range(max(self.actions))))
+
+        # A player's past actions are the digits of one integer, so this many rounds are kept.
+        self.base = max(self.actions) + 1
+        self.kept = int(62 / math.log2(self.base)) - 1
+        self.memory = whole("memory", usual.memory if memory is None else memory, 0, self.kept)
+        self.noise, self.stop_chance = _chance("noise", noise), _chance("stop_chance", stop_chance)
+        if max_cycles is None:
+            max_cycles = MAX_ROUNDS if stop_chance else DEFAULT_ROUNDS
+        self.max_cycles = whole("max_cycles", max_cycles, 1, MAX_ROUNDS)
+        self.opponent = None if opponent is None else checked_script(opponent)
+        if opponent is not None and self.actions != (2, 2):
+            raise ValueError(f"a scripted opponent needs a 2x2 game, got {self.actions}")
+        self.agents = 2 if opponent is None else 1
+        if render_mode not in (None, *RENDER_MODES):
+            raise ValueError(f"render_mode must be one of {RENDER_MODES}, got {render_mode!r}")
+        self.render_mode = render_mode
+
+    def metadata(self) -> dict[str, Any]:
+        shared = np.array_equal(*self.payoffs)
+        drawn = {"render_modes": RENDER_MODES, "render_fps": 4}
+        return {**drawn, "saves_state": True, "shared_reward": shared}
+
+    def highest(self, seat: int) -> NDArray[np.int64]:
+        """Return the largest observation: (own, other's) for each round, the latest first."""
+        pair = [self.actions[seat] - 1, self.actions[1 - seat] - 1]
+        return np.array(pair * self.memory or [0], np.int64)
+
+    def observation_space(self, high: NDArray[np.int64]) -> spaces.Space[Any]:
+        return spaces.Box(-1 if self.memory else 0, high, dtype=np.int64)
+
+
+def whole(name: str, value: Any, low: int, high: int) -> int:
+    if not (_is_number(value) and value == int(value) and low <= value <= high):
+        raise ValueError(f"{name} must be a whole number from {low} to {high:,}, got {value!r}")
+    return int(value)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _chance(name: str, value: Any) -> float:
+    if not (_is_number(value) and 0 <= value <= 1):
+        raise ValueError(f"{name} must be a number from 0 to 1, got {value!r}")
+    return float(value)
+
+
+def _payoffs(preset: str, rows: Any, columns: Any, penalty: Any) -> Matrix:
+    usual = PRESETS[preset]
+    if penalty is not None and (preset != "Penalty" or rows is not None):
+        raise ValueError("penalty is an option of Penalty-v0, in place of payoffs")
+    rows = _matrix("payoffs", usual.payoffs if rows is None else rows)
+    if penalty is not None:
+        if not _is_number(penalty) or penalty > 0:
+            raise ValueError(f"penalty must be a number of at most 0, got {penalty!r}")
+        rows[0, -1] = rows[-1, 0] = penalty
+    columns = usual.column_payoffs if columns is None else columns
+    derived = {"symmetric": rows.T, "zero-sum": 0 - rows, "shared": rows}
+    if isinstance(columns, str) and columns in derived:
+        columns = derived[columns]
+    columns = _matrix("column_payoffs", columns, f", or one of {', '.join(derived)}")
+    if columns.shape != rows.shape:
+        raise ValueError(f"payoffs has the shape {rows.shape}, but column_payoffs {columns.shape}")
+    for own in (rows, columns.T):
+        if usual.holds and not (own.shape == (2, 2) and usual.holds(*own.flat)):
+            raise ValueError(
+                f"{preset} needs payoffs (R, S, T, P) with {usual.claim}, got "
+                f"{own.ravel().tolist()}; RepeatedMatrixGame-v0 takes any"
+            )
+    return np.stack([rows, columns])
+
+
+def _matrix(name: str, value: Any, also: str = "") -> Matrix:
+    try:
+        matrix = np.array(value, np.float64)
+    except (TypeError, ValueError):
+        matrix = np.empty(0)
+    if matrix.shape == (4,):
+        matrix = matrix.reshape(2, 2)
+    if matrix.ndim != 2 or not np.isfinite(matrix).all():
+        raise ValueError(f"{name} must be a matrix of finite numbers{also}, got {value!r:.200}")
+    if not 2 <= min(matrix.shape) <= max(matrix.shape) <= MAX_ACTIONS:
+        raise ValueError(
+            f"{name} must give each player 2 to {MAX_ACTIONS:,} actions, got {matrix.shape}"
+        )
+    return matrix

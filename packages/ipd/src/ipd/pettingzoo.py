@@ -1,0 +1,110 @@
+"""The PettingZoo interfaces. Importing this module puts the ids into PettingZoo's registries."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+import pettingzoo
+from gymnasium.spaces import Box, Space
+from numpy.typing import NDArray
+from pettingzoo.utils import BaseWrapper, parallel_to_aec
+
+from ipd import rules
+from ipd.game import MAX_ROUNDS, whole
+from ipd.presets import PRESETS
+from ipd.single import MatrixGameEnv
+
+Obs: TypeAlias = NDArray[np.int64]
+ByAgent: TypeAlias = dict[str, Any]
+
+
+def parallel_env(
+    id: str = "IteratedPrisonersDilemma-v0", **options: Any
+) -> "MatrixGameParallelEnv":
+    """Make a Parallel env from a Gymnasium id, with the options of `ipd.game.Game`."""
+    return MatrixGameParallelEnv(preset=id.removeprefix("ipd:").removesuffix("-v0"), **options)
+
+
+def env(id: str = "IteratedPrisonersDilemma-v0", **options: Any) -> "MatrixGameAECEnv":
+    """Make an AEC env. The second player does not see the first one's choice."""
+    return MatrixGameAECEnv(parallel_to_aec(parallel_env(id, **options)))
+
+
+class MatrixGameParallelEnv(pettingzoo.ParallelEnv[str, Obs, Any]):
+    """`agent_0` picks the row and `agent_1` the column. `single` is the Gymnasium env within."""
+
+    def __init__(self, **options: Any) -> None:
+        self.single = single = MatrixGameEnv(**options)
+        self.metadata = single.metadata | {"name": single.game.preset}
+        self.render_mode, self.payoffs = single.render_mode, single.payoffs
+        self.possible_agents, self.agents = ["agent_0", "agent_1"][: single.game.agents], []
+        self.observation_spaces = self._named(single.observation_space)
+        self.action_spaces = self._named(single.action_space)
+        high = [MAX_ROUNDS, *single.game.highest(0)[: 2 * single.game.memory]]
+        self.state_space = Box(-1, np.array(high), dtype=np.int64)
+
+    def _named(self, values: Any) -> ByAgent:
+        return dict(zip(self.possible_agents, values, strict=True))
+
+    def observation_space(self, agent: str) -> Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Space[Any]:
+        return self.action_spaces[agent]
+
+    @property
+    def max_cycles(self) -> int:
+        return self.single.game.max_cycles
+
+    @max_cycles.setter
+    def max_cycles(self, rounds: int) -> None:
+        self.single.game.max_cycles = whole("max_cycles", rounds, 1, MAX_ROUNDS)
+
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
+        obs, _ = self.single.reset(seed=seed)
+        self.agents = self.possible_agents.copy()
+        return self._named(obs), {name: {} for name in self.agents}
+
+    def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        names = self.possible_agents
+        if self.agents and not (isinstance(actions, Mapping) and actions.keys() == set(names)):
+            raise ValueError(f"expected a dict with an action for each of {names}, got {actions!r}")
+        obs, rewards, *flags, _ = self.single.step([actions[name] for name in self.agents])
+        if self.single.ended:
+            self.agents = []
+        terminated, truncated = (dict.fromkeys(names, flag) for flag in flags)
+        return self._named(obs), self._named(rewards), terminated, truncated, {x: {} for x in names}
+
+    def state(self) -> Obs:
+        """Return the rounds played, then the row player's memory."""
+        game, match = self.single.game, self.single.match
+        return np.array([match.rounds, *rules.recalled(game, match, game.memory)], np.int64)
+
+    def get_state(self) -> dict[str, Any]:
+        return self.single.get_state()
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        self.single.set_state(state)
+        self.agents = [] if self.single.ended else self.possible_agents.copy()
+
+    def render(self) -> Any:
+        return self.single.render()
+
+    def close(self) -> None:
+        self.single.close()
+
+
+class MatrixGameAECEnv(BaseWrapper[str, Obs, Any]):
+    """Refuses a bad action in the turn in which it is given, and not when the last agent acts."""
+
+    def step(self, action: Any) -> None:
+        inner: Any = self.unwrapped
+        if inner.agents:
+            action = inner.single.checked(inner.agents.index(self.agent_selection), action)
+        super().step(action)
+
+
+if hasattr(pettingzoo, "register"):  # the releases for Gymnasium 0.29 have no registry
+    for _id in (f"{name}-v0" for name in PRESETS):
+        pettingzoo.register("parallel", _id, parallel_env, kwargs={"id": _id})
+        pettingzoo.register("aec", _id, env, kwargs={"id": _id})
