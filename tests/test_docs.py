@@ -3,11 +3,13 @@
 import re
 import shlex
 import sys
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
 from marl_baselines.cli import main
+from marl_baselines.config import ALGORITHMS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -17,6 +19,13 @@ PAGES = [
 ]
 TINY = {"warmup_steps": 50, "envs": 10, "batch_size": 16, "threads": 1}
 TINY |= {"eval_episodes": 5, "final_episodes": 5}
+
+
+def budget(words):
+    if words[0] == "reproduce":
+        return ["--scale=smoke"]
+    known = {option.name for option in fields(ALGORITHMS[words[1]])} if words[0] == "train" else ()
+    return [f"--{name}={value}" for name, value in TINY.items() if name in known]
 
 
 def shrunk(text):
@@ -41,4 +50,4 @@ def test_a_page_links_to_what_exists_and_its_examples_run(page, tmp_path, monkey
         elif kind == "sh":
             for line in re.findall(r"^marl (.*)", shrunk(code), re.MULTILINE):
                 words = shlex.split(line, comments=True)
-                main(words + [f"--{k}={v}" for k, v in TINY.items() if words[0] == "train"])
+                main(words + budget(words))

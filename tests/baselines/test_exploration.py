@@ -20,7 +20,7 @@ class Scene:
     def __init__(self, explore, agents=2, hidden=(3, 2), **options):
         game = {"env": "SignalGame-v0", "env_options": {"agents": agents}}
         stack = one_run(explore, dropout=DROPOUT, hidden=hidden, **game, **options)
-        networks = Networks(stack, hidden)
+        networks = Networks(stack)
         self.actor = networks.network("actor", agents, A).mlp
         self.strategy = find_strategy(explore)(networks)
         generator = torch.Generator().manual_seed(1)

@@ -5,7 +5,7 @@ import pytest
 from marl_baselines import UserError
 from marl_baselines.experiment import Experiment
 from marl_baselines.training.hardware import Hardware
-from marl_baselines.training.plan import Planner, record_of, stack_bytes
+from marl_baselines.training.plan import Planner, record_of
 from support.learning import STRATEGIES
 
 GIB = 2**30
@@ -46,9 +46,9 @@ def test_settings_that_change_no_shape_share_a_stack():
 
 def test_stacks_shrink_to_fit_in_memory():
     planner, stacks = laid_out(LAPTOP, seeds=10, replay_size=3e7)
-    assert planner.workers(stacks) * max(map(stack_bytes, stacks)) < LAPTOP.memory
+    assert planner.workers(stacks) * max(stack.bytes for stack in stacks) < LAPTOP.memory
     _, stacks = laid_out(SERVER, seeds=100, replay_size=1e7)
-    assert max(map(stack_bytes, stacks)) < SERVER.gpu_memory
+    assert max(stack.bytes for stack in stacks) < SERVER.gpu_memory
     with pytest.raises(UserError, match=r"needs about 111\.8 GiB.*lower replay_size"):
         laid_out(LAPTOP, replay_size=1e9)
 

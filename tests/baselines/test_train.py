@@ -102,9 +102,7 @@ def test_a_score_is_the_team_return_of_each_first_episode(shared):
         env.reset(seed=seed)
         expected.append(sum(env.step([5, 5])[1]))
     assert len(set(expected)) == 3
-    np.testing.assert_allclose(
-        Evaluator(learner.networks, [mode]).scores("test", 30).returns[0], expected
-    )
+    np.testing.assert_allclose(Evaluator(learner, [mode]).scores("test", 30).returns[0], expected)
 
 
 def test_tensorboard_gets_the_metrics(tmp_path):

@@ -7,10 +7,8 @@ from gymnasium.vector import VectorEnv
 
 import marl_baselines
 from marl_baselines import MaddpgConfig
-from marl_baselines.envs.lookup import find_task
 from marl_baselines.experiment import Run
-from marl_baselines.exploration.registry import find_strategy
-from marl_baselines.learners.stack import Stack
+from marl_baselines.learners.problem import Problem
 from marl_baselines.nn.backend import Backend
 from marl_baselines.runs.folder import RunFolder
 
@@ -53,15 +51,7 @@ def final(folder, mode="greedy", metric="return"):
 
 
 def stack_of(runs, **backend):
-    task = find_task(runs[0].config.env, runs[0].config.env_options)
-    strategies = tuple(find_strategy(run.explore) for run in runs)
-    return Stack(
-        runs=tuple(runs),
-        strategies=strategies,
-        task=task,
-        team=task.codec().team,
-        backend=Backend(**backend),
-    )
+    return Problem.of(runs[0].config).stack(runs, Backend(**backend))
 
 
 def one_run(explore="epsilon", seed=0, **options):

@@ -3,7 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from marl_baselines.config import MaddpgConfig
+from marl_baselines.config.deep import MaddpgConfig
+from marl_baselines.config.tabular import TabularIqlConfig
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.registry import register_strategy
 
@@ -14,12 +15,14 @@ if TYPE_CHECKING:
     from marl_baselines.policies.evaluating import evaluate
     from marl_baselines.policies.policy import load_policy
     from marl_baselines.policies.watching import watch
+    from marl_baselines.reproductions.study import reproduce
     from marl_baselines.training.launch import resume, sweep, train
 
 __version__ = "0.1.0"
 __all__ = [
     "Greedy",
     "MaddpgConfig",
+    "TabularIqlConfig",
     "UserError",
     "compare",
     "evaluate",
@@ -28,6 +31,7 @@ __all__ = [
     "plot",
     "register_strategy",
     "report",
+    "reproduce",
     "resume",
     "sweep",
     "train",
@@ -40,6 +44,7 @@ _LAZY = {
     "evaluate": "policies.evaluating",
     "load_policy": "policies.policy",
     "watch": "policies.watching",
+    "reproduce": "reproductions.study",
     "plot": "analysis.pictures",
     **dict.fromkeys(["compare", "marl_eval_data", "report"], "analysis.tables"),
     **dict.fromkeys(["resume", "sweep", "train"], "training.launch"),

@@ -36,11 +36,12 @@ def read_toml(path: Path) -> dict[str, Any]:
     return table
 
 
-def experiment_in(table: Mapping[str, Any], path: Path) -> Experiment:
+def experiment_in(table: Mapping[str, Any], path: Path, algorithm: str = "maddpg") -> Experiment:
+    """`algorithm` stands if the table names none."""
     options = _with_underscores(table, path)
     for record in ("format", "made_with"):
         options.pop(record, None)
-    algorithm, grid = options.pop("algorithm", "maddpg"), options.pop("grid", {})
+    algorithm, grid = options.pop("algorithm", algorithm), options.pop("grid", {})
     if not isinstance(grid, dict):
         raise UserError(f"{path}: grid must be a table of lists, got {grid!r}")
     grid = _with_underscores(grid, path)
@@ -51,8 +52,8 @@ def experiment_in(table: Mapping[str, Any], path: Path) -> Experiment:
     return Experiment(str(algorithm), options, grid)
 
 
-def read_experiment(path: Path) -> Experiment:
-    return experiment_in(read_toml(path), path)
+def read_experiment(path: Path, algorithm: str = "maddpg") -> Experiment:
+    return experiment_in(read_toml(path), path, algorithm)
 
 
 def experiment_text(experiment: Experiment, made_with: Mapping[str, Any]) -> str:

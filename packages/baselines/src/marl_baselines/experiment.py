@@ -5,11 +5,11 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 from typing import Any
 
-from marl_baselines.config import MaddpgConfig, config_from
+from marl_baselines.config import Config, config_from
 from marl_baselines.errors import UserError
 
 MOST_RUNS = 100_000
@@ -22,7 +22,7 @@ FIXED = ("explore", "seeds", "first_seed", "out", "device", "threads", "keep_sta
 class Run:
     """One strategy on one seed, at one point of the grid."""
 
-    config: MaddpgConfig
+    config: Config
     explore: str
     seed: int
     variant: str = ""  # the point, such as "gamma=0.9 hidden=[64,64]"
@@ -30,8 +30,7 @@ class Run:
     @property
     def name(self) -> str:
         """A name that is safe in a path."""
-        point = f"-{hashlib.sha256(self.variant.encode()).hexdigest()[:10]}" if self.variant else ""
-        return f"{self.explore.replace(':', '.')}-seed{self.seed}{point}"
+        return f"{self.explore.replace(':', '.')}-seed{self.seed}{_suffix(self.variant)}"
 
     @property
     def key(self) -> tuple[str, str, int]:
@@ -45,11 +44,11 @@ class Experiment:
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, config: MaddpgConfig) -> "Experiment":
+    def of(cls, config: Config) -> "Experiment":
         return cls(config.algorithm, asdict(config))
 
     @cached_property
-    def variants(self) -> dict[str, MaddpgConfig]:
+    def variants(self) -> dict[str, Config]:
         """Return the config at each point of the grid, by its label."""
         for name, values in self.grid.items():
             if name in FIXED:
@@ -69,7 +68,7 @@ class Experiment:
         self._check_size(len(found) * config.seeds * len(config.explore))
         return found
 
-    def _config_at(self, point: Mapping[str, Any]) -> MaddpgConfig:
+    def _config_at(self, point: Mapping[str, Any]) -> Config:
         own = {name: value for name, value in point.items() if not name.startswith(ENV_OPTION)}
         config = config_from(self.algorithm, {**self.options, **own})
         theirs = {name.removeprefix(ENV_OPTION): point[name] for name in point.keys() - own}
@@ -81,7 +80,7 @@ class Experiment:
             raise UserError(f"this asks for at least {runs:,} runs; the limit is {MOST_RUNS:,}")
 
     @property
-    def config(self) -> MaddpgConfig:
+    def config(self) -> Config:
         """One of the configs, for the options that they all share."""
         return next(iter(self.variants.values()))
 
@@ -93,9 +92,8 @@ class Experiment:
 
     def completed(self) -> "Experiment":
         """Spell out every default, and fix the schedules, so that neither can change later."""
-        options = asdict(self.config) | {"out": None}
-        if "steps" not in self.grid:
-            options["epsilon_steps"] = self.config.epsilon_last_step
+        config = self.config if "steps" in self.grid else self.config.scheduled()
+        options = asdict(config) | {"out": None}
         options["env_options"] = {
             name: value
             for name, value in self.config.env_options.items()
@@ -103,6 +101,11 @@ class Experiment:
         }
         kept = {name: x for name, x in options.items() if x is not None and name not in self.grid}
         return replace(self, options=kept)
+
+
+@cache
+def _suffix(variant: str) -> str:
+    return f"-{hashlib.sha256(variant.encode()).hexdigest()[:10]}" if variant else ""
 
 
 def described(options: Mapping[str, Any]) -> str:

@@ -34,6 +34,14 @@ class Curves:
     def final(self) -> Floats:
         return self.values[:, -1] if self.steps else np.empty(0)
 
+    @property
+    def areas(self) -> Floats:
+        """The areas under the curves, as mean heights, which compare with returns."""
+        if len(self.steps) < 2:
+            return self.final
+        heights = (self.values[:, 1:] + self.values[:, :-1]) / 2
+        return np.average(heights, axis=1, weights=np.diff(self.steps))
+
 
 def folders_of(paths: Folders) -> list[RunFolder]:
     given = paths if isinstance(paths, Sequence) and not isinstance(paths, str) else [paths]

@@ -36,3 +36,19 @@ def improvement(first: Floats, second: Floats, axis: int = -1) -> Any:
     """Return the chance that a seed of `first` beats a seed of `second`. A tie counts half."""
     ours, theirs = np.moveaxis(first, axis, -1), np.moveaxis(second, axis, -1)
     return (1 + np.sign(ours[..., :, None] - theirs[..., None, :]).mean((-2, -1))) / 2
+
+
+def mean_interval(values: Floats) -> tuple[Any, Any]:
+    """Return Student's 95% interval of the mean. Unlike a bootstrap, it allows for few seeds."""
+    if len(values) < 2:
+        return (np.full(values.shape[1:], np.nan)[()],) * 2
+    reach = stats.t.ppf(0.975, len(values) - 1) * values.std(0, ddof=1) / math.sqrt(len(values))
+    return values.mean(0) - reach, values.mean(0) + reach
+
+
+def difference_interval(first: Floats, second: Floats) -> tuple[float, float]:
+    """Return Welch's 95% interval of the difference between the means of two groups of seeds."""
+    if np.ptp(first) == 0 or np.ptp(second) == 0:  # scipy would warn
+        return mean_interval(first - second.mean() if np.ptp(first) else first.mean() - second)
+    low, high = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
+    return float(low), float(high)

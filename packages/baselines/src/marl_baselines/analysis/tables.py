@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import integrate
 
 from marl_baselines.analysis.curves import Curves, Folders, curves_of, read_rows
 from marl_baselines.analysis.references import references_of
@@ -88,12 +87,9 @@ def _estimate(
 
 def _curve_row(curves: Curves, threshold: float | None) -> dict[str, Any]:
     steps, values = np.array(curves.steps), curves.values
-    areas = curves.final  # as mean heights, which compare with returns
-    if len(steps) > 1:
-        areas = integrate.trapezoid(values, steps) / (steps[-1] - steps[0])
     row = _estimate(curves.final, "iqm", "iqm", interquartile_mean)
     row["best"] = values.mean(0).max() if values.size else math.nan
-    row |= _estimate(areas, "auc", "auc")
+    row |= _estimate(curves.areas, "auc", "auc")
     if threshold is not None:
         firsts = np.where(values >= threshold, steps, np.inf).min(1, initial=np.inf)
         median = np.median([*firsts, *[np.inf] * curves.failed])

@@ -1,5 +1,6 @@
 """The `marl` command."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ USER_ERROR, INTERRUPTED = 2, 130
 def main(args: Sequence[str] | None = None) -> None:
     words = list(sys.argv[1:] if args is None else args)
     sys.path.append(os.getcwd())  # noqa: PTH109  # so that `module:name` finds the user's own file
+    gc.set_threshold(100_000)  # imports and rows of metrics make many objects, and no garbage
     try:
         tyro.extras.subcommand_cli_from_dict(
             {"train": train_command(words), **commands.COMMANDS},

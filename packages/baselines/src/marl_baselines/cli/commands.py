@@ -11,6 +11,9 @@ import marl_baselines
 from marl_baselines.config import ALGORITHMS
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.registry import STRATEGIES
+from marl_baselines.reproductions import REPRODUCTIONS
+
+MOST_LISTED = 30  # ids of a package
 
 Format = Literal["terminal", "markdown", "latex", "csv", "json", "marl-eval"]
 
@@ -152,15 +155,41 @@ def plot(
     print(f"Picture: {out}")
 
 
+def reproduce(
+    name: str,
+    /,
+    scale: Literal["smoke", "laptop", "paper"] = "laptop",
+    out: Path | None = None,
+    task: tuple[str, ...] = (),
+    preset: str | None = None,
+    threads: int | None = None,
+) -> None:
+    """Rerun a published experiment, with pictures and results.json. Run again, it resumes.
+
+    Args:
+        name: One of those that `marl list` shows.
+        scale: `smoke` only proves that it runs, `laptop` fits two cores, `paper` is as published.
+        out: The folder to write to. By default, runs/NAME-SCALE.
+        task: Train only these tasks.
+        preset: Other settings than ours, where it has any.
+        threads: Cores to use.
+    """
+    marl_baselines.reproduce(name, scale=scale, out=out, tasks=task, preset=preset, threads=threads)
+
+
 def list_all() -> None:
-    """List the algorithms, the exploration strategies and the environment packages."""
+    """List the algorithms, the exploration strategies, the environments and the reproductions."""
     from marl_baselines.envs.lookup import environment_packages
 
     print(f"Algorithms: {', '.join(ALGORITHMS)}\nStrategies: {', '.join(STRATEGIES)}")
     print("Environments:")
     for package, ids in environment_packages().items():
-        print(f"  {package}: {len(ids):,} ids, {' to '.join(ids[:1] + ids[-1:])}")
+        many = f"{len(ids):,} ids, {' to '.join(ids[:1] + ids[-1:])}"
+        print(f"  {package}: {many if len(ids) > MOST_LISTED else ', '.join(ids)}")
     print("  others: module:id from Gymnasium, or module:parallel_env from PettingZoo")
+    print(
+        "Reproductions:", *(f"  {name}: {what}" for name, what in REPRODUCTIONS.items()), sep="\n"
+    )
 
 
 def _print_table(table: Any, style: str) -> None:
@@ -176,5 +205,6 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "watch": watch,
     "report": report,
     "plot": plot,
+    "reproduce": reproduce,
     "list": list_all,
 }

@@ -1,21 +1,19 @@
 """`marl train`: a flag for every option of an algorithm, on top of a file's options."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Union
 
 import tyro
 
 import marl_baselines
-from marl_baselines.config import MaddpgConfig, config_from
+from marl_baselines.config import ALGORITHMS, Config, config_from
 from marl_baselines.errors import UserError
 
 
 @dataclass(frozen=True, kw_only=True)
-class MaddpgFlags(MaddpgConfig):
-    __doc__ = MaddpgConfig.__doc__
-
+class Flags:
     env: str = ""
     """A Gymnasium id, `module:id`, or a PettingZoo factory as `module:parallel_env`."""
     config: Path | None = None
@@ -30,17 +28,13 @@ def train_command(words: Sequence[str]) -> Callable[..., None]:
     flags = {word[2:].partition("=")[0].replace("-", "_") for word in words if word[:2] == "--"}
     typed = {flag.removeprefix("no_") for flag in flags} - {"config"}
 
-    def train(
-        algorithm: Annotated[MaddpgFlags, tyro.conf.subcommand("maddpg")]
-        | Annotated[None, tyro.conf.Suppress],
-    ) -> None:
+    def train(algorithm: Any) -> None:
         """Train strategies and seeds side by side, in a new run folder."""
-        assert algorithm is not None
         options = {name: getattr(algorithm, name) for name in typed}
         if algorithm.config is not None:
             from marl_baselines.config_file import read_experiment
 
-            filed = read_experiment(algorithm.config)
+            filed = read_experiment(algorithm.config, algorithm.algorithm)
             if filed.grid:
                 raise UserError(f"{algorithm.config} has a grid; run it with `marl sweep`")
             if filed.algorithm != algorithm.algorithm:
@@ -48,7 +42,15 @@ def train_command(words: Sequence[str]) -> Callable[..., None]:
             if isinstance(env_options := filed.options.get("env_options"), dict):
                 options["env_options"] = env_options | algorithm.env_options
             options = {**filed.options, **options}
-        config = config_from(algorithm.algorithm, options)
-        marl_baselines.train(config)
+        marl_baselines.train(config_from(algorithm.algorithm, options))
 
+    choices = [_subcommand(kind, name in words[1:2]) for name, kind in ALGORITHMS.items()]
+    train.__annotations__["algorithm"] = Union[tuple(choices)]  # noqa: UP007
     return train
+
+
+def _subcommand(kind: type[Config], chosen: bool) -> Any:
+    """Only the algorithm that is asked for gets its flags, as reading them all is slow."""
+    bases = (Flags, kind) if chosen else ()
+    flags = make_dataclass(kind.__name__, [], bases=bases, frozen=True, kw_only=True)
+    return Annotated[flags, tyro.conf.subcommand(kind.algorithm, description=kind.__doc__)]

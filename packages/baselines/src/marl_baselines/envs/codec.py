@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from marl_baselines.envs.numbering import numbering_of
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
 
@@ -46,6 +47,7 @@ class Codec:
             masked=masked,
             shared_reward=bool(metadata.get("shared_reward")),
             bounds=bounds,
+            numbering=numbering_of(observed, spare=masked),  # for agents that have left
         )
 
     def blank(self) -> NDArray[np.float32]:

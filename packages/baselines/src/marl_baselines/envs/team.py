@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from marl_baselines.envs.numbering import Numbering
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Team:
@@ -20,6 +22,7 @@ class Team:
     masked: bool = False
     shared_reward: bool = False  # every agent is paid the same reward, which counts once
     bounds: NDArray[np.float64] | None = None  # [2, N, D]: lowest and highest, where known
+    numbering: Numbering | None = None  # if tables can hold the observations
 
     @property
     def legal(self) -> slice:

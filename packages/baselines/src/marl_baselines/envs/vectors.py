@@ -77,9 +77,9 @@ class NativeVector:
 
     def step(self, actions: NDArray[np.int64]) -> Outcome:
         obs, reward, terminated, truncated, info = self.envs.step(actions)
-        rows, timed_out = self._rows(obs, info.get(MASK)), truncated & ~terminated
+        rows, timed_out = self._rows(obs, info.get(MASK)), truncated > terminated
         last_obs = rows[:0]
-        if timed_out.any():
+        if np.count_nonzero(timed_out):  # several times as fast as `any`
             masks = info["final_info"][MASK][timed_out] if MASK in info else None
             last_obs = self._rows(info["final_obs"][timed_out].tolist(), masks)
         return Outcome(rows, reward, terminated, timed_out, last_obs)

@@ -1,10 +1,12 @@
 """Epsilon-greedy, with a coin for each agent or one for the team (thesis, Algorithm 4)."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
+import torch
 from torch import Tensor
 
-from marl_baselines.exploration.greedy import Greedy, sometimes_uniform
+from marl_baselines.exploration.coins import Coins
+from marl_baselines.exploration.greedy import Greedy, uniform_actions
 from marl_baselines.exploration.protocol import Objective, Policy, Setup, Strategy
 from marl_baselines.nn.mlp import Masks, Mlp
 from marl_baselines.nn.rng import RunRng
@@ -18,15 +20,16 @@ class Epsilon:
     def __init__(self, setup: Setup, inner: Strategy = Greedy) -> None:
         self.inner = inner(setup)
         self.team = setup.team
-        self.start, self.end = setup.option("epsilon_start"), setup.option("epsilon_end")
-        self.last_step = setup.option("epsilon_last_step")
+        self.coins = self.coins_of(setup.option)
 
-    def epsilon(self, step: Tensor) -> Tensor:
-        return self.start.lerp(self.end, (step / self.last_step).clamp(max=1.0))  # [R, 1, 1]
+    @classmethod
+    def coins_of(cls, option: Callable[[str], Tensor]) -> Coins:
+        return Coins(option, cls.centralised)
 
     def act(self, actor: Mlp, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
         actions = self.inner.act(actor, obs, step, rng)
-        return sometimes_uniform(actions, self.team, obs, self.epsilon(step), rng, self.centralised)
+        heads = self.coins.toss(step, actions.shape[1:], rng)
+        return torch.where(heads, uniform_actions(self.team, obs, rng), actions)
 
     def masks(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Masks | None:
         return self.inner.masks(actor, obs, rng)

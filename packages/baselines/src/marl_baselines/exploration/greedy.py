@@ -35,7 +35,8 @@ class Greedy:
 
     def noisy(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Tensor:
         actions = self.greedy(actor, obs, rng)
-        return sometimes_uniform(actions, self.team, obs, self.eval_noise, rng)
+        slips = rng.uniform(actions.shape[1:]) < self.eval_noise
+        return torch.where(slips, uniform_actions(self.team, obs, rng), actions)
 
 
 class Gumbel(Greedy):
@@ -52,12 +53,3 @@ def uniform_actions(team: Team, obs: Tensor, rng: RunRng) -> Tensor:
         return rng.integers(team.actions, obs.shape[1:3])
     legal = obs[..., team.legal]
     return (rng.uniform(legal.shape[1:]) * legal).argmax(-1)
-
-
-def sometimes_uniform(
-    actions: Tensor, team: Team, obs: Tensor, chance: Tensor, rng: RunRng, centralised: bool = False
-) -> Tensor:
-    """Swap actions [R, N, E] for uniform ones, on a coin per agent or on one for the team."""
-    _, agents, envs = actions.shape
-    coin = rng.uniform((1 if centralised else agents, envs))
-    return torch.where(coin < chance, uniform_actions(team, obs, rng), actions)

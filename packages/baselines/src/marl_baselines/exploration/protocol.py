@@ -5,7 +5,7 @@ from typing import Protocol
 
 from torch import Tensor
 
-from marl_baselines.config import Config
+from marl_baselines.config.deep import ReplayConfig
 from marl_baselines.envs.team import Team
 from marl_baselines.nn.batch import Batch
 from marl_baselines.nn.mlp import Masks, Mlp
@@ -34,7 +34,7 @@ class Setup(Protocol):
     def team(self) -> Team: ...
 
     @property
-    def config(self) -> Config:
+    def config(self) -> ReplayConfig:
         """The options that all runs share because they set a shape."""
 
     def option(self, name: str) -> Tensor:

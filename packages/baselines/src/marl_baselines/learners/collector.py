@@ -28,7 +28,7 @@ class ReplayCollector:
     ) -> None:
         self.step = 0
         self.networks, self.stack, self.scaling = networks, networks.stack, networks.scaling
-        self.config, self.team = networks.stack.config, networks.team
+        self.config, self.team = networks.config, networks.team
         self.act, self.update = act, update
         self.act_keys, self.replay_keys = networks.keys("acting"), networks.keys("replay")
         self.tally = Tally(networks, update_metrics)

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from marl_baselines.exploration.mixture import Mixture, Mode
 from marl_baselines.learners.collector import ReplayCollector
-from marl_baselines.learners.networks import Networks
+from marl_baselines.learners.needs import replay_needs
+from marl_baselines.learners.networks import DeepLearner
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.batch import Batch, joined
 from marl_baselines.nn.mlp import ILLEGAL, Mlp, one_hot
@@ -60,10 +61,12 @@ class ActorObjective:
         return ActorObjective(self.batch.of(runs), self.critic[runs], self.logit_penalty[runs])
 
 
-class Maddpg:
+class Maddpg(DeepLearner):
+    needs = staticmethod(replay_needs)
+
     def __init__(self, stack: Stack) -> None:
-        config, team = stack.config, stack.team
-        self.networks = networks = Networks(stack, config.hidden)
+        super().__init__(stack)
+        networks, team = self.networks, stack.team
         joint_size = team.agents * (team.obs_size + team.actions)
         self.actor = networks.network("actor", team.agents, team.obs_size)
         self.critic = networks.critic("critic", team.agents, joint_size)

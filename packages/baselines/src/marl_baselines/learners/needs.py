@@ -1,19 +1,31 @@
-"""An estimate of the memory that training needs."""
+"""What one run of an algorithm asks of the hardware."""
 
+from dataclasses import dataclass
 from itertools import pairwise
 
-from marl_baselines.config import MaddpgConfig
+from marl_baselines.config.deep import ReplayConfig
+from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.learners.replay import row_fields
 
-PROCESS_BYTES = 600 * 2**20  # Python, torch and the compiler
 WEIGHT_COPIES = 7  # weights, targets, two moments, gradients and the steps between
 ACTIVATION_COPIES = 6  # of actor and critic, forward and backward
 EVALUATION_COPIES = 16  # modes, and the masks of `dropout-mean`
 
 
-def run_bytes(config: MaddpgConfig, team: Team) -> dict[str, int]:
-    """Return one run's needs, by the option to lower for each."""
+@dataclass(frozen=True, kw_only=True)
+class Needs:
+    memory: dict[str, int]  # bytes, by the option to lower for each
+    activations: int = 0  # numbers in the widest layer of an update
+    updates: int = 0  # of its networks, in all
+    warmup_steps: int = 0  # before the first of them
+
+    @property
+    def bytes(self) -> int:
+        return sum(self.memory.values())
+
+
+def replay_needs(config: ReplayConfig, task: Task, team: Team) -> Needs:
     joint = team.agents * (team.obs_size + team.actions)
     widths = [team.obs_size + joint, *config.hidden, team.actions]
     weights = 2 * sum(inputs * outputs for inputs, outputs in pairwise(widths))
@@ -25,8 +37,9 @@ def run_bytes(config: MaddpgConfig, team: Team) -> dict[str, int]:
         "envs": config.envs * per_sample * ACTIVATION_COPIES,
         "eval_episodes": config.eval_episodes * per_sample * EVALUATION_COPIES,
     }
-    return {option: 4 * count for option, count in floats.items()}
-
-
-def gib(size: float) -> str:
-    return f"{size / 2**30:,.1f} GiB"
+    return Needs(
+        memory={option: 4 * count for option, count in floats.items()},
+        activations=team.agents * config.batch_size * max(config.hidden),
+        updates=config.steps // config.update_interval,
+        warmup_steps=config.warmup_steps,
+    )

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from marl_baselines.config.deep import DeepConfig, ReplayConfig
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.mlp import Mlp
 from marl_baselines.nn.network import Network
@@ -18,16 +19,20 @@ from marl_baselines.nn.scaling import Scaling
 class Networks:
     """It is also the `Setup` that strategies are built from."""
 
-    def __init__(self, stack: Stack, hidden: tuple[int, ...]) -> None:
-        self.stack, self.hidden = stack, hidden
-        self.team, self.config = stack.team, stack.config
+    def __init__(self, stack: Stack) -> None:
+        deep = stack.config_as(DeepConfig)
+        self.stack, self.hidden, self.team = stack, deep.hidden, stack.team
         self.first_run = 0  # where `stack` starts within the learner's
         self.made: list[tuple[str, int, Network]] = []  # name, first run, networks
         self.kept: dict[str, Tensor] = {}  # all that a checkpoint holds
-        bounds = self.team.bounds if self.config.scale_obs else None
+        bounds = self.team.bounds if deep.scale_obs else None
         if bounds is None:
             bounds = np.zeros((2, self.team.agents, self.team.obs_size))
         self.scaling = Scaling(bounds, stack.device)
+
+    @property
+    def config(self) -> ReplayConfig:
+        return self.stack.config_as(ReplayConfig)
 
     def option(self, name: str) -> Tensor:
         return self.stack.option(name)
@@ -86,3 +91,19 @@ class Networks:
             finite = network.mlp.weights.isfinite().flatten(1).all(1).cpu()
             failed[first : first + len(finite)] |= ~finite
         return failed.tolist()
+
+
+class DeepLearner:
+    """What every learner with networks does alike."""
+
+    def __init__(self, stack: Stack) -> None:
+        self.stack, self.networks = stack, Networks(stack)
+
+    def scaling(self, obs: Tensor) -> Tensor:
+        return self.networks.scaling(obs)
+
+    def snapshot(self, run: int) -> Iterator[tuple[str, Tensor]]:
+        return self.networks.snapshot(run)
+
+    def failed(self) -> list[bool]:
+        return self.networks.failed()

@@ -1,13 +1,16 @@
-"""What the driver asks of an algorithm, and the algorithms by name."""
+"""What the driver asks of an algorithm."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol
+from collections.abc import Iterator, Sequence
+from pkgutil import resolve_name
+from typing import Any, Protocol, cast
 
 from torch import Tensor
 
+from marl_baselines.config import Config
+from marl_baselines.envs.task import Task
+from marl_baselines.envs.team import Team
 from marl_baselines.exploration.mixture import Mode
-from marl_baselines.learners.maddpg import Maddpg
-from marl_baselines.learners.networks import Networks
+from marl_baselines.learners.needs import Needs
 from marl_baselines.learners.stack import Stack
 
 
@@ -31,11 +34,29 @@ class Collector(Protocol):
 
 
 class Learner(Protocol):
-    networks: Networks
+    """The part that acts. A saved policy needs no more."""
+
+    stack: Stack
+
+    def __init__(self, stack: Stack) -> None: ...
+
+    @staticmethod
+    def needs(config: Any, task: Task, team: Team) -> Needs:
+        """Say what one run takes. Raises `UserError` if it cannot play this game."""
+
+    def scaling(self, obs: Tensor) -> Tensor:
+        """Bring observations [..., N, D] to the form that the modes take."""
 
     def modes(self) -> Sequence[Mode]: ...
+
+    def snapshot(self, run: int) -> Iterator[tuple[str, Tensor]]:
+        """Yield views of all that one run needs to act."""
+
+    def failed(self) -> list[bool]:
+        """Say of each run whether it has diverged."""
 
     def collector(self) -> Collector: ...
 
 
-LEARNERS: dict[str, Callable[[Stack], Learner]] = {"maddpg": Maddpg}
+def learner_of(config: Config) -> type[Learner]:
+    return cast("type[Learner]", resolve_name(f"{__package__}.{config.learner}"))

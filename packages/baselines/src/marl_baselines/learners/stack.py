@@ -1,18 +1,22 @@
 """A stack of runs: those that one learner trains at once, along the leading tensor axis."""
 
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-from marl_baselines.config import MaddpgConfig
+from marl_baselines.config import Config
 from marl_baselines.envs.stacked import StackedEnvs
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.experiment import Run
 from marl_baselines.exploration.protocol import Strategy
+from marl_baselines.learners.needs import Needs
 from marl_baselines.nn.backend import Backend
 from marl_baselines.nn.rng import RunKeys
+
+C = TypeVar("C", bound=Config)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,11 +28,16 @@ class Stack:
     task: Task
     team: Team
     backend: Backend
+    needs: Needs  # of one run
     cores: int = 1  # that its environments may use
 
     @property
-    def config(self) -> MaddpgConfig:
+    def config(self) -> Config:
         return self.runs[0].config
+
+    def config_as(self, kind: type[C]) -> C:
+        assert isinstance(self.config, kind)
+        return self.config
 
     @property
     def name(self) -> str:
@@ -41,6 +50,10 @@ class Stack:
     @property
     def device(self) -> torch.device:
         return torch.device(self.backend.device)
+
+    @property
+    def bytes(self) -> int:
+        return len(self.runs) * self.needs.bytes
 
     def option(self, name: str) -> Tensor:
         """Return each run's value of an option, as [R, 1, 1]."""

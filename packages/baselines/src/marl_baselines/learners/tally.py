@@ -13,7 +13,7 @@ MOST_BINS = 65_521  # a prime; larger joint action spaces are folded into so man
 class Tally:
     def __init__(self, networks: Networks, update_metrics: Sequence[str]) -> None:
         self.team, self.names = networks.team, update_metrics
-        runs, envs, team = len(networks.stack.runs), networks.config.envs, networks.team
+        runs, envs, team = len(networks.stack.runs), networks.stack.config.envs, networks.team
         bins = min(team.actions**team.agents, MOST_BINS)
         digits = [pow(team.actions, agent, bins) for agent in range(team.agents)]
         self.place_values = torch.tensor(digits, device=networks.stack.device)

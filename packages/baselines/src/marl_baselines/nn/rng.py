@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from marl_baselines.seeding import derive
+from marl_baselines.seeding import derive_first
 
 _GOLDEN = 0x9E3779B97F4A7C15 - 2**64  # adding it again and again visits every 64-bit key
 
@@ -55,13 +55,17 @@ class RunKeys:
         self.restart(purpose)
 
     def restart(self, purpose: str) -> None:
-        self.keys.copy_(torch.tensor([derive(seed, purpose)[0] for seed in self.seeds]))
+        self.keys.copy_(torch.tensor(derive_first(self.seeds, purpose)))
 
     def next(self) -> RunRng:
         """Return fresh draws. The keys move in place, so a CUDA graph draws anew on each replay."""
         rng = RunRng(self.keys.clone())
         self.keys.add_(_GOLDEN)
         return rng
+
+    def ahead(self, calls: int, draws: int) -> RunRng:
+        """Return what `next` would after so many calls and draws, and change nothing."""
+        return RunRng(self.keys + ((calls * _GOLDEN + 2**63) % 2**64 - 2**63), draws)
 
 
 def _fold(x: Tensor, bits: int) -> Tensor:

@@ -1,6 +1,7 @@
 """Scoring saved policies on fresh episodes."""
 
 from contextlib import closing
+from functools import cache
 from itertools import groupby
 
 import pandas as pd
@@ -14,7 +15,7 @@ from marl_baselines.runs.tensor_file import read_notes
 from marl_baselines.training.evaluation import Evaluator
 
 MOST_EPISODES = 10_000_000
-RUNS_AT_ONCE = 10
+NETWORKS_AT_ONCE, TABLES_AT_ONCE = 10, 1_000
 
 
 def evaluate(
@@ -30,17 +31,20 @@ def evaluate(
         raise UserError(f"episodes must be from 1 to {MOST_EPISODES:,}, got {episodes}")
     folder, rows = RunFolder(path), []
     chosen = choose_runs(folder, explore, seed, variant)
-    saved = [run for run in chosen if folder.policy_file(run).exists()] or chosen
-    steps = {run.key: read_notes(folder.policy_file(run))["step"] for run in saved}
+    files = {run.key: x for run, (x, _) in zip(chosen, folder.saved_policies(chosen), strict=True)}
+    saved = [run for run in chosen if files[run.key].exists()] or chosen
+    step_of = cache(lambda file: read_notes(file)["step"])
+    steps = {run.key: step_of(files[run.key]) for run in saved}
+    at_once = TABLES_AT_ONCE if chosen[0].config.tabular else NETWORKS_AT_ONCE
     for _, group in groupby(saved, lambda run: (run.explore, run.variant)):
         alike = list(group)
-        for first in range(0, len(alike), RUNS_AT_ONCE):
-            runs = alike[first : first + RUNS_AT_ONCE]
+        for first in range(0, len(alike), at_once):
+            runs = alike[first : first + at_once]
             learner = restored(folder, runs)
-            failed, backend = learner.networks.failed(), learner.networks.stack.backend
+            failed, backend = learner.failed(), learner.stack.backend
             with (
                 backend.active(),
-                closing(Evaluator(learner.networks, learner.modes())) as evaluator,
+                closing(Evaluator(learner, learner.modes())) as evaluator,
             ):
                 means = evaluator.scores("evaluation of a saved policy", episodes).returns.mean(1)
             for (index, mode), mean in zip(evaluator.lanes, means, strict=True):

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 
-from marl_baselines.envs.lookup import find_task
 from marl_baselines.errors import UserError, unknown
 from marl_baselines.experiment import Run
-from marl_baselines.exploration.registry import find_strategy
-from marl_baselines.learners.registry import LEARNERS, Learner
-from marl_baselines.learners.stack import Stack
+from marl_baselines.learners.problem import Problem
+from marl_baselines.learners.protocol import Learner, learner_of
 from marl_baselines.nn.backend import Backend
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.tensor_file import load_tensors
@@ -37,13 +35,9 @@ def choose_runs(
 
 
 def restored(folder: RunFolder, runs: Sequence[Run]) -> Learner:
-    """Return a learner on the CPU with the saved networks of runs that share a config."""
+    """Return a learner on the CPU with the saved policies of runs that share a config."""
     config = runs[0].config
-    task = find_task(config.env, config.env_options)
-    strategies = tuple(find_strategy(run.explore) for run in runs)
-    team = task.codec().team
-    stack = Stack(runs=tuple(runs), strategies=strategies, task=task, team=team, backend=Backend())
-    learner = LEARNERS[config.algorithm](stack)
-    for index, run in enumerate(runs):
-        load_tensors(folder.policy_file(run), learner.networks.snapshot(index))
+    learner = learner_of(config)(Problem.of(config).stack(runs, Backend()))
+    for index, (file, row) in enumerate(folder.saved_policies(runs)):
+        load_tensors(file, learner.snapshot(index), row)
     return learner

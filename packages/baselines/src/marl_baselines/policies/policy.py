@@ -24,11 +24,11 @@ class Policy:
         modes = {found.name: found.act for found in learner.modes()}
         if mode not in modes:
             raise unknown(f"mode of {run.explore}:", mode, modes)
-        if learner.networks.failed()[0]:
-            raise UserError(f"{folder.policy_file(run)} is of a run that failed: its loss was NaN")
-        stack = learner.networks.stack
+        if learner.failed()[0]:
+            raise UserError(f"the run {run.name} in {folder.path} failed: its loss was NaN")
+        stack = learner.stack
         self.run, self.mode, self.task = run, mode, stack.task
-        self._act, self._scaling = modes[mode], learner.networks.scaling
+        self._act, self._scaling = modes[mode], learner.scaling
         self._codec, self._keys = stack.task.codec(), stack.keys("policy")
 
     @property

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -44,6 +44,15 @@ class RunFolder:
 
     def policy_file(self, run: Run) -> Path:
         return self.policies / f"{run.name}.safetensors"
+
+    def saved_policies(self, runs: Sequence[Run]) -> list[tuple[Path, int | None]]:
+        """Return each run's file. Tables share that of their stack's first run, a row each."""
+        if not runs[0].config.tabular:
+            return [(self.policy_file(run), None) for run in runs]
+        stacks = [record["runs"] for record in self.made_with()["stacks"]]
+        places = {name: (names[0], row) for names in stacks for row, name in enumerate(names)}
+        found = [places[run.name] for run in runs]
+        return [(self.policies / f"{first}.safetensors", row) for first, row in found]
 
     def checkpoint_file(self, stack: str) -> Path:
         return self.checkpoints / f"{stack}.safetensors"

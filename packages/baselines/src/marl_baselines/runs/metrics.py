@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from marl_baselines.errors import UserError
@@ -28,10 +29,13 @@ TYPES: dict[str, Any] = {
 
 def write_metrics(path: Path, rows: Iterable[Row]) -> None:
     table = pd.DataFrame(list(rows) or None)
+    table = table.reindex(columns=list(dict.fromkeys([*TYPES, *table])))
+    for name in table.select_dtypes(float):  # `float_format` takes ten times as long
+        codes, values = pd.factorize(table[name] + 0.0)  # the code of NaN is -1
+        texts = np.array([*map("{:.10g}".format, values.tolist()), ""], object)
+        table[name] = pd.Series(texts[codes], dtype=object)
     with replacing(path) as draft:
-        table.reindex(columns=list(dict.fromkeys([*TYPES, *table]))).to_csv(
-            draft, index=False, float_format="%.10g", lineterminator="\n"
-        )
+        table.to_csv(draft, index=False, lineterminator="\n")
 
 
 def read_metrics(path: Path) -> pd.DataFrame:
@@ -43,3 +47,8 @@ def read_metrics(path: Path) -> pd.DataFrame:
         raise UserError(f"{path} is damaged: it lacks the column {error}") from None
     except (OSError, ValueError) as error:
         raise UserError(f"{path} is damaged or missing: {error}") from None
+
+
+def rows_of(table: pd.DataFrame) -> list[Row]:
+    names, columns = list(map(str, table)), [table[name].tolist() for name in table]
+    return [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]

@@ -34,11 +34,13 @@ def read_notes(path: Path) -> dict[str, Any]:
         return notes
 
 
-def load_tensors(path: Path, targets: "Iterable[tuple[str, Tensor]]") -> None:
-    """Fill each target, in order, from the tensor of its name."""
+def load_tensors(
+    path: Path, targets: "Iterable[tuple[str, Tensor]]", row: int | None = None
+) -> None:
+    """Fill each target, in order, from the tensor of its name, or from one row of that."""
     with _opened(path, "pt") as file:
         for name, target in targets:
-            saved = file.get_tensor(name)
+            saved = file.get_tensor(name) if row is None else file.get_slice(name)[row]
             if saved.shape != target.shape:
                 raise ValueError(
                     f"{name} has the shape {list(saved.shape)}, where the config and the "

@@ -11,9 +11,7 @@ from marl_baselines.config import Config
 from marl_baselines.errors import UserError
 from marl_baselines.learners.stack import Stack
 from marl_baselines.runs.folder import RunFolder
-from marl_baselines.training.hardware import Hardware
-from marl_baselines.training.memory import PROCESS_BYTES
-from marl_baselines.training.plan import stack_bytes
+from marl_baselines.training.hardware import PROCESS_BYTES, Hardware
 from marl_baselines.training.workers import Report, drive_and_tell, relay
 
 RETRIES = 5  # of a stack whose worker died. Each goes on from the last checkpoint.
@@ -31,7 +29,7 @@ def connected(address: str, config: Config) -> Iterator[Hardware]:
         raise UserError(f"cannot reach a Ray cluster at {address!r}: {error}") from None
     try:
         offered = ray.cluster_resources()
-        gpus = 0 if config.device == "cpu" else int(offered.get("GPU", 0))
+        gpus = 0 if config.on_cpu else int(offered.get("GPU", 0))
         if config.device == "cuda" and not gpus:
             raise UserError("device is cuda, but the cluster has no GPU")
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
@@ -55,7 +53,7 @@ def run_on_cluster(stacks: Sequence[Stack], folder: RunFolder, report: Report) -
         remote.options(
             num_cpus=1,
             num_gpus=int(stack.backend.device != "cpu"),
-            memory=min(largest_node, stack_bytes(stack) + PROCESS_BYTES),
+            memory=min(largest_node, stack.bytes + PROCESS_BYTES),
             max_retries=RETRIES,
         ).remote(stack, shared, inbox)
         for stack in stacks

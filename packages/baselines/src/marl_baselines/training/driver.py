@@ -4,10 +4,10 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from marl_baselines.errors import Stopped, UserError
-from marl_baselines.learners.registry import LEARNERS
+from marl_baselines.learners.protocol import learner_of
 from marl_baselines.learners.stack import Stack
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.metrics import Row
@@ -17,6 +17,7 @@ from marl_baselines.training.pacing import Pacer
 
 ROUNDS_PER_PAUSE = 10  # steps of the vector env
 SECONDS_PER_NEWS = 0.25
+MOST_OWN_RETURNS = 32  # agents, above which only the team's return is recorded
 
 
 class News(NamedTuple):
@@ -44,9 +45,8 @@ class Driver:
     def __init__(self, stack: Stack, folder: RunFolder, report: Callable[[News], None]) -> None:
         self.stack, self.config, self.folder, self.report = stack, stack.config, folder, report
         self.began = time.monotonic()
-        learner = LEARNERS[self.config.algorithm](stack)
-        self.networks, self.collector = learner.networks, learner.collector()
-        self.evaluator = Evaluator(self.networks, learner.modes())
+        self.learner = learner = learner_of(self.config)(stack)
+        self.collector, self.evaluator = learner.collector(), Evaluator(learner, learner.modes())
         self.checkpoint = folder.checkpoint_file(stack.name)
         self.step = 0
         self.rows: list[Row] = []
@@ -89,23 +89,27 @@ class Driver:
         episodes = self.config.final_episodes if is_last else self.config.eval_episodes
         scores = self.evaluator.scores(f"evaluation at {self.step}", episodes, self._pause)
         returns, agent_returns, lengths = (values.mean(1).tolist() for values in scores)
-        training, failed = self.collector.metrics(), self.networks.failed()
+        training, failed = self.collector.metrics(), self.learner.failed()
+        agents = self.stack.team.agents
+        own = [f"return_agent_{agent}" for agent in range(agents * (agents <= MOST_OWN_RETURNS))]
         rows = []
         for lane, (index, mode) in enumerate(self.evaluator.lanes):
             run = self.stack.runs[index]
             measured = {"return": returns[lane], "episode_length": lengths[lane], **training[index]}
-            measured |= {f"return_agent_{i}": own for i, own in enumerate(agent_returns[lane])}
-            rows.append(
-                {"explore": run.explore, "seed": run.seed, "variant": run.variant, "mode": mode}
-                | {"step": self.step, "episodes": episodes, "seconds": seconds}
-                | {"failed": failed[index]}
-                | (dict.fromkeys(measured, math.nan) if failed[index] else measured)
-            )
+            measured.update(zip(own, agent_returns[lane], strict=False))
+            if failed[index]:
+                measured = dict.fromkeys(measured, math.nan)
+            names = {"explore": run.explore, "seed": run.seed, "variant": run.variant, "mode": mode}
+            when = {"step": self.step, "episodes": episodes, "seconds": seconds}
+            rows.append({**names, **when, "failed": failed[index], **measured})
         return rows
 
     def _save(self, final: bool = False) -> None:
-        for index, run in enumerate(self.stack.runs):
-            policy = self.networks.snapshot(index)
+        files: Any = enumerate(self.stack.runs)
+        if self.config.tabular:  # thousands of small files would take longer than the training
+            files = [(slice(None), self.stack.runs[0])]
+        for index, run in files:
+            policy = self.learner.snapshot(index)
             save_tensors(self.folder.policy_file(run), policy, {"step": self.step, "final": final})
         if self.config.keep_state or not final:
             notes = {"step": self.step, "seconds": time.monotonic() - self.began}

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from marl_baselines.envs.episodes import LONGEST_EPISODE, endless
 from marl_baselines.exploration.mixture import Mode
-from marl_baselines.learners.networks import Networks
+from marl_baselines.learners.protocol import Learner
 from marl_baselines.nn.backend import Program
 from marl_baselines.nn.rng import RunKeys
 
@@ -25,9 +25,9 @@ class Scores(NamedTuple):
 class Evaluator:
     """Plays all lanes at once. A lane, on the axis L, is one run in one mode."""
 
-    def __init__(self, networks: Networks, modes: Sequence[Mode]) -> None:
-        self.stack = stack = networks.stack
-        self.modes, self.scaling = modes, networks.scaling
+    def __init__(self, learner: Learner, modes: Sequence[Mode]) -> None:
+        self.stack = stack = learner.stack
+        self.modes, self.scaling = modes, learner.scaling
         runs = range(len(stack.runs))
         self.lanes = [(run, mode.name) for mode in modes for run in runs[mode.runs]]
         self.seeds = [stack.runs[run].seed for run, _ in self.lanes]

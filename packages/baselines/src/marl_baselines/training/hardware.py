@@ -16,6 +16,8 @@ import torch
 from marl_baselines.config import Config
 from marl_baselines.errors import UserError
 
+PROCESS_BYTES = 600 * 2**20  # Python, torch and the compiler
+
 
 @dataclass(frozen=True, kw_only=True)
 class Hardware:
@@ -29,7 +31,7 @@ class Hardware:
 
 
 def local_hardware(config: Config) -> Hardware:
-    gpus = 0 if config.device == "cpu" else torch.cuda.device_count()
+    gpus = 0 if config.on_cpu else torch.cuda.device_count()
     if config.device == "cuda" and not gpus:
         raise UserError("device is cuda, but torch finds no GPU; set device to cpu or auto")
     cards = [torch.cuda.get_device_properties(index) for index in range(gpus)]
@@ -42,6 +44,10 @@ def local_hardware(config: Config) -> Hardware:
         cpu_bfloat16=bool(torch.cpu.get_capabilities().get("avx512_bf16")),
         gpu_bfloat16=all(card.major >= 8 for card in cards),
     )
+
+
+def gib(size: float) -> str:
+    return f"{size / 2**30:,.1f} GiB"
 
 
 def missing_for_compiling() -> str | None:

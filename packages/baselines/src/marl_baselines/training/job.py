@@ -15,10 +15,9 @@ from marl_baselines.experiment import Experiment
 from marl_baselines.processes import STOP_SIGNALS
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.training.driver import News
-from marl_baselines.training.hardware import Hardware, local_hardware
+from marl_baselines.training.hardware import PROCESS_BYTES, Hardware, gib, local_hardware
 from marl_baselines.training.journal import Journal, are_finished
-from marl_baselines.training.memory import PROCESS_BYTES, gib
-from marl_baselines.training.plan import Planner, stack_bytes
+from marl_baselines.training.plan import Planner
 from marl_baselines.training.progress import Progress
 from marl_baselines.training.remaining import remaining
 from marl_baselines.training.workers import Report, run_locally
@@ -47,10 +46,10 @@ class Job:
         self.left = remaining(self.experiment, folder, self.planner, extending)
         self.workers = self.planner.workers(self.left.stacks) if self.left.stacks else 0
         self.made_with = {"versions": self.left.versions, "stacks": self.left.records}
-        experiment_text(self.experiment, self.made_with)  # raises if it cannot be recorded
+        experiment_text(self.experiment, {})  # raises if it cannot be recorded
 
     def _with_versioned_envs(self, experiment: Experiment) -> Experiment:
-        names = {c.env: self.planner.task(c)[0].name for c in experiment.variants.values()}
+        names = {c.env: self.planner.problem(c).task.name for c in experiment.variants.values()}
         if "env" in experiment.grid:
             return replace(experiment, grid={**experiment.grid, "env": list(names.values())})
         return replace(
@@ -62,8 +61,10 @@ class Job:
         if not stacks:
             return f"All runs in {self.folder.path} are finished."
         backend, runs = stacks[0].backend, sum(len(stack.runs) for stack in stacks)
-        largest = sorted(map(stack_bytes, stacks))[-self.workers :]
+        largest = sorted(stack.bytes for stack in stacks)[-self.workers :]
         how = ["compiled" if backend.compiled else "eager", backend.precision]
+        if stacks[0].config.tabular:
+            how = ["tables"]
         lines = [
             f"Runs to train: {runs} of {len(self.experiment.runs)}. Stacks: {len(stacks)}, "
             f"{self.workers} at a time on {backend.device} ({', '.join(how)}). "

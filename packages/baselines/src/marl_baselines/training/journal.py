@@ -6,7 +6,7 @@ from typing import Any
 
 from marl_baselines.experiment import Experiment, Run
 from marl_baselines.runs.folder import RunFolder
-from marl_baselines.runs.metrics import Row, write_metrics
+from marl_baselines.runs.metrics import Row, rows_of, write_metrics
 from marl_baselines.training.pacing import Pacer
 
 SECONDS_PER_WRITE = 5
@@ -23,6 +23,12 @@ def are_finished(runs: Iterable[Run], rows: Iterable[Row]) -> bool:
     return all((run.key, run.config.last_step) in evaluated for run in runs)
 
 
+def is_finished(folder: RunFolder) -> bool:
+    if not folder.metrics_file.exists():
+        return False
+    return are_finished(folder.experiment().runs, rows_of(folder.metrics()))
+
+
 class Journal:
     """It holds one row per run, step and mode, so a repeated evaluation leaves no second one."""
 
@@ -31,6 +37,7 @@ class Journal:
         self.runs = {run.key: (index, run) for index, run in enumerate(experiment.runs)}
         self.rows = {self._place(row): row for row in rows}
         self.writes = Pacer(SECONDS_PER_WRITE)
+        self.is_written = False
         self.boards: dict[str, Any] = {}
 
     def _place(self, row: Row) -> tuple[int, int, str]:
@@ -39,15 +46,19 @@ class Journal:
     def add(self, rows: Iterable[Row]) -> None:
         for row in rows:
             self.rows[self._place(row)] = row
+            self.is_written = False
             if self.tensorboard:
                 self._log(row)
         if rows and self.writes.due():
             self.write()
 
     def write(self) -> None:
+        if self.is_written:
+            return
         with self.writes.timed():
             places = sorted(self.rows, key=lambda place: place[:2])
             write_metrics(self.folder.metrics_file, [self.rows[place] for place in places])
+        self.is_written = True
         for board in self.boards.values():  # each holds a file and a thread; one reopens on use
             board.close()
         self.boards.clear()

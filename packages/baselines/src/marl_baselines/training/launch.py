@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 
 from marl_baselines.analysis.formats import formatted
 from marl_baselines.analysis.pictures import plot
 from marl_baselines.analysis.tables import report
-from marl_baselines.config import MaddpgConfig
+from marl_baselines.config import Config
 from marl_baselines.config_file import read_experiment
 from marl_baselines.errors import UserError
 from marl_baselines.experiment import Experiment
@@ -16,14 +17,14 @@ from marl_baselines.runs.folder import RunFolder, StrPath
 from marl_baselines.training.job import Job, hardware_for
 
 
-def train(config: MaddpgConfig, *, quiet: bool = False) -> RunFolder:
+def train(config: Config, *, quiet: bool = False) -> RunFolder:
     """Train every strategy on every seed, in a new run folder.
 
     Raises `UserError` before anything is written if the job cannot run.
     """
     folder = RunFolder(config.out) if config.out else RunFolder.unused(config.algorithm)
     folder.check_unused()
-    return _carry_out(Experiment.of(config), folder, quiet)
+    return _train_and_report(Experiment.of(config), folder, quiet)
 
 
 def resume(
@@ -46,7 +47,7 @@ def resume(
         options["steps"] = steps
     if threads is not None:
         options["threads"] = threads
-    return _carry_out(replace(experiment, options=options), folder, quiet, extending=True)
+    return _train_and_report(replace(experiment, options=options), folder, quiet, extending=True)
 
 
 def sweep(
@@ -63,29 +64,30 @@ def sweep(
     kept = folder.config_file.exists() and folder.experiment().config.keep_state
     experiment = replace(experiment, options={"keep_state": kept, **experiment.options})
     if not dry_run:
-        return _carry_out(experiment, folder, quiet, ray=ray)
+        return _train_and_report(experiment, folder, quiet, ray=ray)
     with hardware_for(experiment, ray) as hardware:
         job = Job(experiment, folder, hardware)
     for number, stack in enumerate(job.left.stacks):
         for run in stack.runs:
-            _console(quiet).print(f"stack {number}: {run.explore} seed={run.seed} {run.variant}")
-    _console(quiet).print(job.summary())
+            plain_console(quiet).print(
+                f"stack {number}: {run.explore} seed={run.seed} {run.variant}"
+            )
+    plain_console(quiet).print(job.summary())
     return folder
 
 
-def _console(quiet: bool) -> Console:
+def plain_console(quiet: bool) -> Console:
     return Console(quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def _carry_out(
+def carry_out(
     experiment: Experiment,
     folder: RunFolder,
-    quiet: bool,
+    console: Console,
     *,
     extending: bool = False,
     ray: str | None = None,
-) -> RunFolder:
-    console = _console(quiet)
+) -> None:
     with hardware_for(experiment, ray) as hardware:
         # A new job is checked before its folder exists; an old one is read under the lock.
         job = None if folder.config_file.exists() else Job(experiment, folder, hardware)
@@ -96,6 +98,13 @@ def _carry_out(
                 folder.check_unused()
             console.print(job.summary())
             job.run(console)
+
+
+def _train_and_report(
+    experiment: Experiment, folder: RunFolder, quiet: bool, **how: Any
+) -> RunFolder:
+    console = plain_console(quiet)
+    carry_out(experiment, folder, console, **how)
     plot([folder], out=folder.curves_file)
     columns = ["env", "settings", "explore", "mode", "seeds", "failed", "step", "mean"]
     console.print(formatted(report([folder])[[*columns, "ci_low", "ci_high"]], "terminal"))

@@ -6,21 +6,20 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
-from marl_baselines.config import PER_RUN, MaddpgConfig
-from marl_baselines.envs.lookup import find_task
-from marl_baselines.envs.task import Task
-from marl_baselines.envs.team import Team
+from marl_baselines.config import Config
+from marl_baselines.config.deep import DeepConfig
 from marl_baselines.errors import UserError
 from marl_baselines.experiment import Run, described
-from marl_baselines.exploration.registry import find_strategy
+from marl_baselines.learners.problem import Problem
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.backend import Backend
-from marl_baselines.training.hardware import Hardware, missing_for_compiling
-from marl_baselines.training.memory import PROCESS_BYTES, gib, run_bytes
+from marl_baselines.training.hardware import PROCESS_BYTES, Hardware, gib, missing_for_compiling
 
 CACHED_ACTIVATIONS = 700_000  # numbers in one layer of a stack, above which a core slows down
 MOST_RUNS_PER_CORE, MOST_RUNS_PER_GPU = 16, 256
 MOST_THREADS_PER_STACK = 4
+# Tables cost mostly per round, so only a stack with this many runs and steps is worth splitting.
+TABULAR_RUNS_PER_CORE, TABULAR_STEPS_PER_CORE = 100, 50_000_000
 USABLE_GPU_MEMORY = 0.85
 # Compiling takes about half a minute. These many updates of a stack repay that.
 CPU_RUN_UPDATES_TO_COMPILE = 5_000
@@ -33,20 +32,23 @@ class Planner:
 
     hardware: Hardware
     notes: list[str] = field(default_factory=list)  # what the user should know
-    _tasks: dict[str, tuple[Task, Team]] = field(default_factory=dict)
+    _problems: dict[str, Problem] = field(default_factory=dict)  # by environment
 
-    def task(self, config: MaddpgConfig) -> tuple[Task, Team]:
-        if (key := f"{config.env} {described(config.env_options)}") not in self._tasks:
-            task = find_task(config.env, config.env_options)
-            self._tasks[key] = task, task.codec().team
-        return self._tasks[key]
+    def problem(self, config: Config) -> Problem:
+        key = f"{config.env} {described(config.env_options)}"
+        self._problems[key] = Problem.of(config, self._problems.get(key))
+        return self._problems[key]
 
     def new_stacks(self, runs: Sequence[Run]) -> list[Stack]:
-        # A core is no faster with mixed strategies, and would compile each mixture anew.
-        kinds: dict[str, list[Run]] = defaultdict(list)
+        shapes = {
+            variant: described(vars(config) | dict.fromkeys(config.per_run()))
+            for variant, config in {run.variant: run.config for run in runs}.items()
+        }
+        kinds: dict[tuple[str, str], list[Run]] = defaultdict(list)
         for run in runs:
-            shared = {name: x for name, x in vars(run.config).items() if name not in PER_RUN}
-            kinds[described(shared) + ("" if self.hardware.gpus else run.explore)].append(run)
+            # A core is no faster with mixed strategies, and would compile each mixture anew.
+            mixes = self.hardware.gpus or run.config.tabular
+            kinds[shapes[run.variant], "" if mixes else run.explore].append(run)
         groups = [group for kind in kinds.values() for group in self._split(kind, len(kinds))]
         threads = min(MOST_THREADS_PER_STACK, max(1, self.hardware.cores // max(1, len(groups))))
         return [self._stack(group, self._backend(group, threads)) for group in groups]
@@ -60,7 +62,8 @@ class Planner:
         native = (
             self.hardware.cpu_bfloat16 if backend.device == "cpu" else self.hardware.gpu_bfloat16
         )
-        if backend.precision == "bfloat16" and runs[0].config.precision == "auto" and not native:
+        chosen = getattr(runs[0].config, "precision", "auto")
+        if backend.precision == "bfloat16" and chosen == "auto" and not native:
             backend = replace(backend, precision="float32")
             self._changed("it trained in bfloat16, which this hardware lacks")
         if backend.threads > self.hardware.cores:
@@ -73,12 +76,12 @@ class Planner:
 
     def workers(self, stacks: Sequence[Stack]) -> int:
         """Return how many stacks to train at once: one per GPU, or what cores and memory hold."""
-        largest = max(stacks, key=stack_bytes)
-        self._check_fits(largest.config, largest.team, len(largest.runs))
+        largest = max(stacks, key=lambda stack: stack.bytes)
+        self._check_fits(largest.config, len(largest.runs))
         if largest.backend.device != "cpu":
             return min(len(stacks), self.hardware.gpus)
         by_cores = self.hardware.cores // max(stack.backend.threads for stack in stacks)
-        by_memory = self.hardware.memory // (stack_bytes(largest) + PROCESS_BYTES)
+        by_memory = self.hardware.memory // (largest.bytes + PROCESS_BYTES)
         return max(1, min(len(stacks), by_cores, by_memory))
 
     def note(self, text: str) -> None:
@@ -89,9 +92,7 @@ class Planner:
         self.note(f"This will not equal an uninterrupted run exactly: {what}.")
 
     def _stack(self, runs: Sequence[Run], backend: Backend) -> Stack:
-        task, team = self.task(runs[0].config)
-        strategies = tuple(find_strategy(run.explore) for run in runs)
-        return Stack(runs=tuple(runs), strategies=strategies, task=task, team=team, backend=backend)
+        return self.problem(runs[0].config).stack(runs, backend)
 
     def _room(self) -> int:
         """Return the bytes that one stack may take."""
@@ -99,28 +100,33 @@ class Planner:
             return min(int(USABLE_GPU_MEMORY * self.hardware.gpu_memory), self.hardware.memory)
         return self.hardware.memory - PROCESS_BYTES
 
-    def _check_fits(self, config: MaddpgConfig, team: Team, runs: int) -> None:
-        needs = run_bytes(config, team)
+    def _check_fits(self, config: Config, runs: int) -> None:
+        needs = self.problem(config).needs.memory
         if (total := runs * sum(needs.values())) > self._room():
             worst = max(needs, key=needs.__getitem__)
+            fix = (
+                f"lower {worst}, which takes {gib(runs * needs[worst])} at {getattr(config, worst)}"
+            )
             raise UserError(
                 f"{'a run' if runs == 1 else f'a stack of {runs} runs'} on {config.env} needs "
-                f"about {gib(total)}, and {gib(self._room())} are free; lower {worst}, which "
-                f"takes {gib(runs * needs[worst])} at {getattr(config, worst)}"
+                f"about {gib(total)}, and {gib(self._room())} are free; "
+                + ("choose a smaller environment" if worst == "env" else fix)
             )
 
     def _split(self, runs: list[Run], kinds: int) -> list[list[Run]]:
         """Split runs of one kind into stacks that fit and that load the devices evenly."""
-        config, (_, team) = runs[0].config, self.task(runs[0].config)
-        self._check_fits(config, team, 1)
-        each = sum(run_bytes(config, team).values())
+        config = runs[0].config
+        self._check_fits(config, 1)
+        needs, devices = self.problem(config).needs, self.hardware.gpus or self.hardware.cores
+        largest = max(1, (self.hardware.memory // devices - PROCESS_BYTES) // needs.bytes)
         if self.hardware.gpus:
-            devices, largest = self.hardware.gpus, min(MOST_RUNS_PER_GPU, self._room() // each)
+            largest = min(MOST_RUNS_PER_GPU, self._room() // needs.bytes)
+        elif config.tabular:
+            by_steps = len(runs) * config.steps // TABULAR_STEPS_PER_CORE
+            devices = max(1, min(devices, len(runs) // TABULAR_RUNS_PER_CORE, by_steps))
         else:
-            devices = self.hardware.cores
-            cached = CACHED_ACTIVATIONS // _activations(config, team)
-            roomy = (self.hardware.memory // devices - PROCESS_BYTES) // each
-            largest = max(1, min(MOST_RUNS_PER_CORE, cached, roomy))
+            cached = CACHED_ACTIVATIONS // needs.activations
+            largest = max(1, min(MOST_RUNS_PER_CORE, cached, largest))
         parts = -(-len(runs) // largest)
         while parts < len(runs) and (parts * kinds) % devices:
             parts += 1
@@ -129,11 +135,13 @@ class Planner:
 
     def _backend(self, runs: Sequence[Run], threads: int) -> Backend:
         config, on_gpu = runs[0].config, self.hardware.gpus > 0
-        updates = config.steps // config.update_interval
+        if not isinstance(config, DeepConfig):
+            return Backend()
+        needs = self.problem(config).needs
         if on_gpu:
-            repays, native = updates >= GPU_UPDATES_TO_COMPILE, self.hardware.gpu_bfloat16
+            repays, native = needs.updates >= GPU_UPDATES_TO_COMPILE, self.hardware.gpu_bfloat16
         else:
-            repays = updates * len(runs) >= CPU_RUN_UPDATES_TO_COMPILE
+            repays = needs.updates * len(runs) >= CPU_RUN_UPDATES_TO_COMPILE
             native = self.hardware.cpu_bfloat16
         compiled = {"auto": repays, "on": True, "off": False}[config.compile]
         if compiled and (missing := missing_for_compiling()):
@@ -142,7 +150,7 @@ class Planner:
             compiled = False
             self.note(f"Training without torch.compile, which is slower: it needs {missing}.")
         # A second thread gains nothing on a run that fits in one core's cache.
-        useful = 1 + _activations(config, self.task(config)[1]) // CACHED_ACTIVATIONS
+        useful = 1 + needs.activations // CACHED_ACTIVATIONS
         best = "bfloat16" if native else "float32"
         return Backend(
             device="cuda" if on_gpu else "cpu",
@@ -150,14 +158,6 @@ class Planner:
             precision=best if config.precision == "auto" else config.precision,
             threads=1 if on_gpu or self.hardware.remote else min(threads, useful),
         )
-
-
-def _activations(config: MaddpgConfig, team: Team) -> int:
-    return team.agents * config.batch_size * max(config.hidden)
-
-
-def stack_bytes(stack: Stack) -> int:
-    return len(stack.runs) * sum(run_bytes(stack.config, stack.team).values())
 
 
 def record_of(stack: Stack) -> dict[str, Any]:

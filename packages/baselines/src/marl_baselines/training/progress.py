@@ -24,7 +24,7 @@ class Progress:
     def __init__(self, stacks: Sequence[Stack], steps: Mapping[str, int], console: Console) -> None:
         self.console = console
         self.sizes = {stack.name: len(stack.runs) for stack in stacks}
-        self.warmup = max(stack.config.warmup_steps for stack in stacks)
+        self.warmup = max(stack.needs.warmup_steps for stack in stacks)
         self.steps = dict(steps)  # that each stack has reached
         self.total = sum(stack.config.last_step * len(stack.runs) for stack in stacks)
         self.done = sum(step * self.sizes[name] for name, step in steps.items())

@@ -1,13 +1,13 @@
 """What is left to do of an experiment, given what its folder holds."""
 
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any, cast
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from marl_baselines.errors import UserError
 from marl_baselines.experiment import Experiment, Run, described
 from marl_baselines.learners.stack import Stack
 from marl_baselines.runs.folder import RunFolder
-from marl_baselines.runs.metrics import Row
+from marl_baselines.runs.metrics import Row, rows_of
 from marl_baselines.runs.tensor_file import read_notes
 from marl_baselines.training.hardware import versions
 from marl_baselines.training.journal import are_finished, run_key
@@ -42,7 +42,7 @@ def remaining(
         made_with = folder.made_with()
         logged: dict[tuple[str, str, int], list[Row]] = {run.key: [] for run in earlier.values()}
         if folder.metrics_file.exists():
-            for row in cast("list[Row]", folder.metrics().to_dict("records")):
+            for row in rows_of(folder.metrics()):
                 logged.setdefault(run_key(row), []).append(row)
         for record in made_with["stacks"]:
             if lost := set(record["runs"]) - runs.keys():
@@ -97,11 +97,11 @@ def _check_same_runs(
                 f"{old.seed} {old.variant}; add to a sweep, or choose another --out"
             )
     for old in {run.variant: run for run in earlier.values()}.values():  # one run per config
-        then, now = (
-            asdict(replace(run.config, epsilon_steps=run.config.epsilon_last_step))
-            for run in (old, runs[old.name])
-        )
-        for option in then.keys() - MAY_CHANGE - ({"steps"} if extending else set()):
+        configs = old.config, runs[old.name].config
+        then, now = ({"algorithm": x.algorithm, **asdict(x.scheduled())} for x in configs)
+        for option in then:
+            if option in MAY_CHANGE or (extending and option == "steps"):
+                continue
             was, is_now = (described({option: values[option]}) for values in (then, now))
             if was != is_now:
                 raise UserError(

@@ -1,0 +1,30 @@
+"""Every option of a training job. Each is a flag of `marl train` and a key of `config.toml`."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+from marl_baselines.config import deep, tabular
+from marl_baselines.config.base import Config
+from marl_baselines.errors import UserError, unknown
+
+__all__ = ["ALGORITHMS", "Config", "config_from"]
+
+_CONFIGS: list[type[Config]] = [
+    deep.MaddpgConfig,
+    tabular.TabularIqlConfig,
+]
+ALGORITHMS = {config.algorithm: config for config in _CONFIGS}
+
+
+def config_from(algorithm: str, options: Mapping[str, Any]) -> Config:
+    """Build a config from options whose names have not been checked yet."""
+    if algorithm not in ALGORITHMS:
+        raise unknown("algorithm", algorithm, ALGORITHMS)
+    known = [option.name for option in fields(ALGORITHMS[algorithm])]
+    for name in options:
+        if name not in known:
+            raise unknown("option", name, known)
+    if "env" not in options:
+        raise UserError("no environment is named; set env, to Foraging-8x8-2p-2f-v4 for example")
+    return ALGORITHMS[algorithm](**options)

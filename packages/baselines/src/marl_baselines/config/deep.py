@@ -1,0 +1,92 @@
+"""The options of the algorithms that train networks."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from annotated_types import Ge, Le, Len
+
+from marl_baselines.config.base import (
+    Config,
+    Count,
+    EpsilonConfig,
+    PerRun,
+    Positive,
+    Rate,
+    Share,
+    Steps,
+    Weight,
+)
+from marl_baselines.errors import UserError
+
+Width = Annotated[int, Ge(1), Le(16_384)]
+Widths = Annotated[tuple[Width, ...], Len(1, 16)]
+BatchSize = Annotated[int, Ge(1), Le(1_048_576)]
+ReplaySize = Annotated[int, Ge(1), Le(2**31)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeepConfig(Config):
+    hidden: Widths = (64, 64)
+    """Widths of the hidden layers."""
+    max_grad_norm: PerRun[Positive] = 0.5
+    """Cap on the gradient norm of each network."""
+    scale_obs: bool = True
+    """Map each observed number that has finite bounds onto -1 to 1."""
+    compile: Literal["auto", "on", "off"] = "auto"
+    """Whether to use `torch.compile`. `auto` does where the job is long enough to repay it."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """The type of the matrix products in updates. `auto` takes bfloat16 where the hardware has
+    instructions for it. Weights, acting and evaluation are always float32."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplayConfig(DeepConfig, EpsilonConfig):
+    """What the learners with a replay and an exploration strategy share."""
+
+    epsilon_end: PerRun[Share] = 0.01
+    eval_noise: PerRun[Share] = 0.05
+    """Share of uniform actions in the `noisy` mode."""
+    eval_masks: Annotated[int, Ge(1), Le(1_000)] = 8
+    """Dropout masks that the `dropout-mean` mode averages over."""
+    dropout: PerRun[Annotated[float, Ge(0), Le(0.95)]] = 0.1
+    """Share of an actor's hidden units that `thompson` and `autoregressive` drop."""
+    batch_size: BatchSize = 1_024
+    """Transitions per update."""
+    update_interval: Count = 100
+    """Steps per update."""
+    replay_size: ReplaySize = 1_000_000
+    """Joint observations that a run's replay holds: one per step, and one per time-out."""
+    warmup_steps: Steps = 10_000
+    """Steps of uniform actions before the first update."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.replay_size < 4 * self.envs:
+            raise UserError(
+                f"replay_size must be at least 4 times envs, {4 * self.envs}, "
+                f"got {self.replay_size}"
+            )
+        if self.steps <= self.warmup_steps:
+            raise UserError(
+                f"steps={self.steps} would end within warmup_steps={self.warmup_steps}, before "
+                "any learning; raise steps or lower warmup_steps"
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaddpgConfig(ReplayConfig):
+    """MADDPG (Lowe et al. 2017): an actor and a centralised critic for each agent."""
+
+    algorithm = "maddpg"
+    learner = "maddpg:Maddpg"
+
+    gamma: PerRun[Share] = 0.8
+    """Discount. Larger boards and longer games may need more."""
+    tau: PerRun[Rate] = 0.05
+    """Share of the gap to its network that a target closes per update."""
+    actor_lr: PerRun[Rate] = 1e-3
+    """Adam's rate for the actors."""
+    critic_lr: PerRun[Rate] = 3e-3
+    """Adam's rate for the critics."""
+    logit_penalty: PerRun[Weight] = 1e-3
+    """Weight of the mean squared logit in an actor's loss."""

@@ -1,0 +1,88 @@
+"""The options of the algorithms that learn tables."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Literal
+
+from marl_baselines.config.base import (
+    Count,
+    Envs,
+    Episodes,
+    EpsilonConfig,
+    PerRun,
+    Rate,
+    Share,
+)
+from marl_baselines.errors import UserError, unknown
+
+
+@dataclass(frozen=True, kw_only=True)
+class TabularConfig(EpsilonConfig):
+    learner = "tabular.table:TabularLearner"
+    strategies = ("epsilon", "central-epsilon")
+    tabular = True
+    rule: ClassVar[str]  # as `module:name` within `marl_baselines.learners.tabular`
+    joint: ClassVar[bool] = False  # it watches the other player, so there must be exactly one
+
+    steps: Count = 100_000
+    envs: Envs = 1
+    eval_interval: Count = 10_000
+    eval_episodes: Envs = 20
+    final_episodes: Episodes = 100
+    device: Literal["auto", "cpu"] = "auto"
+    """Tables are always learned on the CPU."""
+    epsilon_start: PerRun[Share] = 0.1
+    opponent: str | None = None
+    """Who plays every agent but the first: another tabular algorithm, or `random`. By default,
+    this one. All agents explore with this algorithm's epsilon."""
+    opponent_options: dict[str, Any] = field(default_factory=dict)
+    """The options of the opponent's learning rule, where they are not its defaults."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.other()
+
+    def other(self) -> "TabularConfig | None":
+        """Return the config of the opponent's rule, or None if it plays at random."""
+        from marl_baselines.config import ALGORITHMS
+
+        if self.opponent in (None, "random"):
+            if self.opponent_options:
+                raise UserError("opponent_options needs an opponent that learns; set opponent")
+            return None if self.opponent else self
+        kinds = {name: x for name, x in ALGORITHMS.items() if issubclass(x, TabularConfig)}
+        if self.opponent not in kinds:
+            raise unknown("opponent", str(self.opponent), [*kinds, "random"])
+        kind = kinds[self.opponent]
+        for name in self.opponent_options:
+            if name not in kind.rule_options():
+                raise unknown(f"option of {self.opponent}'s rule:", name, kind.rule_options())
+        return kind(env=self.env, **self.opponent_options)
+
+    @classmethod
+    def rule_options(cls) -> list[str]:
+        shared = {option.name for option in fields(TabularConfig)}
+        return [option.name for option in fields(cls) if option.name not in shared]
+
+
+@dataclass(frozen=True, kw_only=True)
+class QConfig(TabularConfig):
+    gamma: PerRun[Share] = 0.9
+    """Discount."""
+    initial_q: PerRun[float] = 0.0
+    """Every Q-value at the start."""
+    alpha: PerRun[Rate] = 0.1
+    """The learning rate at the start. The next three options lower it."""
+    alpha_decay: PerRun[Rate] = 1.0
+    """It is multiplied by this at each step."""
+    alpha_slowing: PerRun[Share] = 0.0
+    """It is divided by 1 + this * steps."""
+    alpha_power: PerRun[Share] = 0.0
+    """It is divided by the visits to the entry, to this power."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TabularIqlConfig(QConfig):
+    """Independent Q-learning (Tan 1993): each agent has a table over its own actions."""
+
+    algorithm = "tabular-iql"
+    rule = "iql:iql"

@@ -1,0 +1,34 @@
+"""An algorithm on an environment: checked against each other, before anything runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from marl_baselines.config import Config
+from marl_baselines.envs.lookup import find_task
+from marl_baselines.envs.task import Task
+from marl_baselines.envs.team import Team
+from marl_baselines.experiment import Run
+from marl_baselines.exploration.registry import find_strategy
+from marl_baselines.learners.needs import Needs
+from marl_baselines.learners.protocol import learner_of
+from marl_baselines.learners.stack import Stack
+from marl_baselines.nn.backend import Backend
+
+
+@dataclass(frozen=True)
+class Problem:
+    task: Task
+    team: Team
+    needs: Needs
+
+    @classmethod
+    def of(cls, config: Config, alike: "Problem | None" = None) -> "Problem":
+        """`alike` has the same environment, which then is not made again."""
+        task = alike.task if alike else find_task(config.env, config.env_options)
+        team = alike.team if alike else task.codec().team
+        return cls(task, team, learner_of(config).needs(config, task, team))
+
+    def stack(self, runs: Sequence[Run], backend: Backend) -> Stack:
+        found = {name: find_strategy(name) for name in {run.explore for run in runs}}
+        strategies = tuple(found[run.explore] for run in runs)
+        return Stack(runs=tuple(runs), strategies=strategies, backend=backend, **vars(self))

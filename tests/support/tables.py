@@ -1,0 +1,35 @@
+"""Helpers for the tests of tabular learners."""
+
+import marl_baselines
+from marl_baselines.config import config_from
+from marl_baselines.experiment import Experiment
+from marl_baselines.learners.problem import Problem
+from marl_baselines.learners.protocol import learner_of
+from marl_baselines.nn.backend import Backend
+
+DILEMMA = {"env": "IteratedPrisonersDilemma-v0"}
+
+
+def train_tables(out, algorithm="tabular-iql", **options):
+    options = DILEMMA | {"steps": 500, "threads": 1, "out": out} | options
+    return marl_baselines.train(config_from(algorithm, options), quiet=True)
+
+
+def started(algorithm="tabular-iql", **options):
+    """Return a learner of all runs in one stack, and its collector."""
+    runs = Experiment(algorithm, DILEMMA | options).runs
+    learner = learner_of(runs[0].config)(Problem.of(runs[0].config).stack(runs, Backend()))
+    return learner, learner.collector()
+
+
+def watched(collector, steps):
+    """Train, and return of each round: observations, actions, rewards, flags, what followed."""
+    rounds, seen = [], collector.seen
+    for _ in range(steps):
+        obs = seen.obs.copy()
+        collector.advance((collector.round + 1) * collector.config.envs)
+        reached = seen.obs.copy()
+        reached[seen.timed_out] = seen.last_obs[seen.timed_out]
+        outcome = collector.actions, seen.reward, seen.terminated
+        rounds.append((obs, *(part.copy() for part in outcome), reached))
+    return rounds
