@@ -14,7 +14,7 @@ test: .venv/.tools
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --upgrade 'pip>=25.1'
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e 'packages/lbforaging[fast]' \
-		-e packages/ipd -e packages/baselines
+		-e packages/ipd -e 'packages/arenas[fast]' -e packages/baselines
 	touch $@
 
 .venv/.tools: .venv/.packages pyproject.toml

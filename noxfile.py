@@ -11,7 +11,7 @@ nox.options.reuse_venv = "yes"
 
 GROUPS = nox.project.load_toml("pyproject.toml")["dependency-groups"]
 PINNED = ["--constraint", "constraints.txt"]
-ENVIRONMENTS = {"lbforaging": "[fast]", "ipd": ""}  # with the extra that adds numba
+ENVIRONMENTS = {"lbforaging": "[fast]", "ipd": "", "arenas": "[fast]"}  # [fast] adds numba
 EVERYTHING = [f"--editable=packages/{name}{fast}" for name, fast in ENVIRONMENTS.items()]
 EVERYTHING += ["--editable=packages/baselines"]
 PEERS = Path(".nox/peers")

@@ -7,6 +7,14 @@ import gymnasium
 import pytest
 
 UNEVEN = {"payoffs": [[1, 2, 3], [4, 5, 6]], "column_payoffs": "zero-sum"}
+RING = {
+    "transitions": [[[[0.5, 0.5]] * 3] * 2] * 5,
+    "successors": [
+        [[[(s + a) % 5, (s + b + 1) % 5] for b in range(3)] for a in (0, 2)] for s in range(5)
+    ],
+    "rewards": [[[s, 1, 2], [3, 4, -s]] for s in range(5)],
+    "max_cycles": 9,
+}
 CASES = [
     ("lbforaging", "Foraging-8x8-2p-2f-v4", {}),
     ("lbforaging", "Foraging-2s-6x6-4p-2f-coop-v3", {"max_cycles": 12, "action_masks": True}),
@@ -17,6 +25,9 @@ CASES = [
     ("ipd", "IteratedPrisonersDilemma-v0", {"noise": 0.1, "memory": 3}),
     ("ipd", "RockPaperScissors-v0", {"noise": 0.3, "stop_chance": 0.1}),
     ("ipd", "RepeatedMatrixGame-v0", UNEVEN | {"noise": 0.2, "memory": 1, "max_cycles": 7}),
+    ("marl_arenas", "Soccer-v0", {"max_cycles": 25}),
+    ("marl_arenas", "GridGame2-v0", {}),
+    ("marl_arenas", "StochasticGame-v0", RING),
 ]
 
 

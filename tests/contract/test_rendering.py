@@ -28,7 +28,7 @@ def test_a_frame_follows_from_the_state_and_changes_nothing(subject, mode):
         assert np.array_equal(other.render(), frames[-1])
         actions = [drawn.action_space.sample()]
         assert play(drawn, actions) == play(undrawn, actions)
-    assert not np.array_equal(frames[0], frames[-1])
+    assert not all(np.array_equal(frames[0], frame) for frame in frames)
 
 
 @pytest.mark.parametrize("mode", ["rgb_array", "ansi"])

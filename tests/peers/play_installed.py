@@ -11,6 +11,7 @@ import gymnasium
 name, env_id = {
     "lbforaging": ("lbforaging", "Foraging-8x8-2p-2f-v4"),
     "ipd": ("ipd", "IteratedPrisonersDilemma-v0"),
+    "arenas": ("marl_arenas", "Soccer-v0"),
 }[sys.argv[1]]
 package = importlib.import_module(name)
 assert Path(package.__file__).is_relative_to(sys.prefix)

@@ -1,0 +1,1 @@
+"""The one adapter layer: from a `Game` to Gymnasium, its vector API and PettingZoo."""

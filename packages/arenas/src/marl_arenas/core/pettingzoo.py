@@ -1,0 +1,128 @@
+"""The PettingZoo interfaces. Importing this module puts the ids into PettingZoo's registries."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+import pettingzoo
+from gymnasium.spaces import Box, Space
+from numpy.typing import NDArray
+from pettingzoo.utils import BaseWrapper, parallel_to_aec
+
+from marl_arenas.core.checks import whole
+from marl_arenas.core.game import AGENT_INFO, MAX_STEPS
+from marl_arenas.core.single import ArenaEnv
+from marl_arenas.core.spaces import own_actions, repeated
+from marl_arenas.registration import GAMES
+
+MAX_NAMED_AGENTS = 100_000
+
+ByAgent: TypeAlias = dict[str, Any]
+
+
+def parallel_env(id: str, **options: Any) -> "ArenaParallelEnv":
+    """Make a Parallel env from a Gymnasium id, with that id's options."""
+    return ArenaParallelEnv(id, **options)
+
+
+def env(id: str, **options: Any) -> "ArenaAECEnv":
+    """Make an AEC env: agents choose in turn, and the game moves when the last has chosen."""
+    return ArenaAECEnv(parallel_to_aec(parallel_env(id, **options)))
+
+
+class ArenaParallelEnv(pettingzoo.ParallelEnv[str, Any, Any]):
+    """Agents are `agent_0`, `agent_1` and so on. `single` is the Gymnasium env within.
+
+    Where agents come and go, each name is a slot that stays, with `alive` in its info.
+    """
+
+    def __init__(self, id: str, **options: Any) -> None:
+        self.single = single = ArenaEnv(id, **options)
+        self.game = game = single.game
+        if game.agents > MAX_NAMED_AGENTS:
+            raise ValueError(
+                f"{game.agents:,} agents are more than dicts can serve, {MAX_NAMED_AGENTS:,}; "
+                "use gymnasium.make, which gives arrays"
+            )
+        self.metadata, self.render_mode = single.metadata | {"name": game.id}, single.render_mode
+        self.possible_agents, self.agents = [f"agent_{i}" for i in range(game.agents)], []
+        self.observation_spaces = self._named(repeated(game.observed) for _ in range(game.agents))
+        self.action_spaces = self._named(own_actions(game, i) for i in range(game.agents))
+        self.state_space = repeated(game.observed, game.agents)
+
+    def _named(self, values: Any) -> ByAgent:
+        return dict(zip(self.possible_agents, values, strict=True))
+
+    def observation_space(self, agent: str) -> Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Space[Any]:
+        return self.action_spaces[agent]
+
+    @property
+    def max_cycles(self) -> int:
+        return self.single.batch.max_cycles
+
+    @max_cycles.setter
+    def max_cycles(self, steps: int) -> None:
+        self.single.batch.max_cycles = whole("max_cycles", steps, 1, MAX_STEPS)
+
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
+        obs, info = self.single.reset(seed=seed)
+        self.agents = self.possible_agents.copy()
+        return self._named(obs), self._infos(info)
+
+    def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        names = self.agents
+        if names and not (isinstance(actions, Mapping) and actions.keys() == set(names)):
+            raise ValueError(f"expected a dict with an action for each agent, got {actions!r:.200}")
+        obs, rewards, *flags, info = self.single.step([actions[name] for name in names])
+        if any(flags):
+            self.agents = []
+        terminated, truncated = (dict.fromkeys(names, flag) for flag in flags)
+        paid = self._named(map(float, rewards))
+        return self._named(obs), paid, terminated, truncated, self._infos(info)
+
+    def _infos(self, info: dict[str, Any]) -> ByAgent:
+        return {
+            name: {key: value[at] if key in AGENT_INFO else value for key, value in info.items()}
+            for at, name in enumerate(self.possible_agents)
+        }
+
+    def state(self) -> NDArray[Any]:
+        """Return the observations of all agents."""
+        return self.single.batch.reset(np.zeros(1, np.bool_))[0]  # type: ignore[no-any-return]
+
+    def get_state(self) -> dict[str, Any]:
+        return self.single.get_state()
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        self.single.set_state(state)
+        self.agents = [] if self.single.ended else self.possible_agents.copy()
+
+    def render(self) -> Any:
+        return self.single.render()
+
+    def close(self) -> None:
+        self.single.close()
+
+
+class ArenaAECEnv(BaseWrapper[str, Any, Any]):
+    """Refuses a bad action in the turn in which it is given, and not when the last agent acts."""
+
+    def step(self, action: Any) -> None:
+        space = self.action_space(self.agent_selection)
+        if self.unwrapped.agents:
+            if isinstance(space, Box):
+                fits = np.shape(action) == space.shape and not np.isnan(action).any()
+            else:
+                fits = np.ndim(action) == 0 and action in range(space.n)  # type: ignore[attr-defined]
+            if not fits:
+                raise ValueError(f"expected an action in {space}, got {action!r}")
+        super().step(action)
+
+
+if hasattr(pettingzoo, "register"):  # the releases for Gymnasium 0.29 have no registry
+    for _id in GAMES:
+        pettingzoo.register("parallel", _id, parallel_env, kwargs={"id": _id})
+        pettingzoo.register("aec", _id, env, kwargs={"id": _id})
