@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from marl_baselines.config import make_config
 from marl_baselines.config.deep import MaddpgConfig
-from marl_baselines.config.tabular import TabularIqlConfig
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.registry import register_strategy
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from marl_baselines.exploration.greedy import Greedy
     from marl_baselines.policies.evaluating import evaluate
     from marl_baselines.policies.policy import load_policy
+    from marl_baselines.policies.tables import load_tables
     from marl_baselines.policies.watching import watch
     from marl_baselines.reproductions.study import reproduce
     from marl_baselines.training.launch import resume, sweep, train
@@ -22,11 +23,12 @@ __version__ = "0.1.0"
 __all__ = [
     "Greedy",
     "MaddpgConfig",
-    "TabularIqlConfig",
     "UserError",
     "compare",
     "evaluate",
     "load_policy",
+    "load_tables",
+    "make_config",
     "marl_eval_data",
     "plot",
     "register_strategy",
@@ -43,6 +45,7 @@ _LAZY = {
     "Greedy": "exploration.greedy",
     "evaluate": "policies.evaluating",
     "load_policy": "policies.policy",
+    "load_tables": "policies.tables",
     "watch": "policies.watching",
     "reproduce": "reproductions.study",
     "plot": "analysis.pictures",

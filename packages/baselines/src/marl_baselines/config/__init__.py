@@ -8,13 +8,27 @@ from marl_baselines.config import deep, tabular
 from marl_baselines.config.base import Config
 from marl_baselines.errors import UserError, unknown
 
-__all__ = ["ALGORITHMS", "Config", "config_from"]
+__all__ = ["ALGORITHMS", "Config", "config_from", "make_config"]
 
 _CONFIGS: list[type[Config]] = [
     deep.MaddpgConfig,
     tabular.TabularIqlConfig,
+    tabular.MinimaxQConfig,
+    tabular.NashQConfig,
+    tabular.FriendQConfig,
+    tabular.FoeQConfig,
+    tabular.JalConfig,
+    tabular.IgaConfig,
+    tabular.WolfIgaConfig,
+    tabular.PhcConfig,
+    tabular.WolfPhcConfig,
 ]
 ALGORITHMS = {config.algorithm: config for config in _CONFIGS}
+
+
+def make_config(algorithm: str, /, **options: Any) -> Config:
+    """Return the config of `marl train ALGORITHM`, with its flags as keywords."""
+    return config_from(algorithm, options)
 
 
 def config_from(algorithm: str, options: Mapping[str, Any]) -> Config:

@@ -67,13 +67,13 @@ class Study:
         value = None if isinstance(value, float) and not math.isfinite(value) else value
         self.results.append(Result(name=name, value=value, reference=reference, holds=judged))
 
-    def at_least(self, name: str, value: float, mark: float) -> None:
+    def at_least(self, name: str, value: Any, mark: float) -> None:
         self.record(f"{name} (at least)", value, mark, value >= mark)
 
-    def at_most(self, name: str, value: float, mark: float) -> None:
+    def at_most(self, name: str, value: Any, mark: float) -> None:
         self.record(f"{name} (at most)", value, mark, value <= mark)
 
-    def near(self, name: str, value: float, reference: float, within: float) -> None:
+    def near(self, name: str, value: Any, reference: float, within: float) -> None:
         self.record(
             f"{name} (within {within:g})", value, reference, abs(value - reference) <= within
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import product
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from marl_baselines.jit import bind
 from marl_baselines.learners.stack import Stack
 from marl_baselines.learners.tabular import play
 from marl_baselines.learners.tabular.coins import CoinBlocks
-from marl_baselines.learners.tabular.seats import Learn, Seats
+from marl_baselines.learners.tabular.seats import Learn, Seats, rule_of
 from marl_baselines.learners.tabular.steps import STEP, Floats, Shared
 from marl_baselines.seeding import derive_first
 
@@ -66,10 +65,9 @@ class TabularCollector:
         sides: list[tuple[Any, slice]] = [(own, slice(0, agents if other is config else 1))]
         if other is not config and other is not None:
             sides.append(([other] * len(own), slice(1, agents)))
+        common = self.stack.seeds, self.stack.task, self.shared, steps, self.kept
         for configs, seats in sides:
-            shared = {"task": self.stack.task, "shared": self.shared, "kept": self.kept}
-            rule = resolve_name(f"{__package__}.{configs[0].rule}")
-            yield rule(Seats(configs=configs, seats=seats, steps=steps, **shared))  # type: ignore[arg-type]
+            yield rule_of(configs[0]).start(Seats(configs, seats, *common))
 
     def _reset(self, purpose: str) -> play.Rows:
         obs = self.envs.reset(self.stack.seeds, purpose)

@@ -16,5 +16,5 @@ def learn(steps: Records, options: Records, shared: Shared, table: QTable) -> No
         be_greedy(shared, step.state, table.q[step.state, :, 0])
 
 
-def iql(seats: Seats) -> Learn:
+def start(seats: Seats) -> Learn:
     return seats.bind(learn, seats.q_table())

@@ -1,23 +1,35 @@
-"""The agents that follow one rule, in every run of a stack. A rule is built from them."""
+"""The agents that follow one rule, in every run of a stack. A rule is built from them.
+
+A rule is a module with a function `start(seats)`. If some games are beyond it, it also has
+`check(config, task, team)`, which raises `UserError` with the reason.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from marl_baselines.config.tabular import TabularConfig
+from marl_baselines.config import ALGORITHMS
+from marl_baselines.config.tabular import ClimbingConfig, TabularConfig
 from marl_baselines.envs.task import Task
+from marl_baselines.envs.team import Team
+from marl_baselines.errors import UserError
 from marl_baselines.jit import bind
 from marl_baselines.learners.tabular.steps import Floats, QTable, Records, Shared
 
 Learn: TypeAlias = Callable[[], None]  # takes in the latest steps
 
+_NAMES = {name for kind in ALGORITHMS.values() if kind.tabular for name in kind.per_run()}
+OPTIONS = np.dtype([(name, float) for name in sorted(_NAMES)])  # one type, so rules share code
 
-@dataclass(frozen=True, kw_only=True)
+
+@dataclass(frozen=True)
 class Seats:
     configs: Sequence[TabularConfig]  # of each run
     seats: slice
+    seeds: Sequence[int]
     task: Task
     shared: Shared
     steps: Records  # [N, R * E], which the collector fills
@@ -42,18 +54,38 @@ class Seats:
         self.kept[f"{name}.{self.seats.start}"] = table
         return table
 
-    def q_table(self, name: str = "q") -> QTable:
+    def q_table(self, name: str = "q", joint: bool = True) -> QTable:
         actions, initial = self.shared.legal.shape[1], self.option("initial_q")
-        shape = (actions, actions if self.config.joint else 1)
+        shape = (actions, actions if self.config.joint and joint else 1)
         self.own_rows(self.shared.value).T[:] = initial
         visits = self.table(f"visits of {name}", *shape, start=0)
         return QTable(self.table(name, *shape, start=initial), visits)
 
+    def start_as_given(self) -> None:
+        assert isinstance(self.config, ClimbingConfig)
+        if self.config.start:
+            given = np.reshape(self.config.start, (-1, 1, self.shared.legal.shape[1]))
+            self.own_rows(self.shared.strategy)[:] = given[self.seats] if len(given) > 1 else given
+
     def bind(self, learn: Callable[..., None], *tables: Any) -> Learn:
         """Prepare the call `learn(steps, options, shared, *tables)`."""
-        names = [name for name in self.config.rule_options() if name in self.config.per_run()]
-        options = np.rec.fromarrays(
-            [self.option(name) for name in names], [(x, float) for x in names]
-        )
+        options = np.zeros(len(self.configs), OPTIONS)
+        for name in set(self.config.rule_options()) & set(self.config.per_run()):
+            options[name] = self.option(name)
         steps = self.steps[self.seats].reshape(-1)
-        return bind(learn, steps, np.asarray(options), self.shared, *tables)
+        return bind(learn, steps, options, self.shared, *tables)
+
+
+def rule_of(config: TabularConfig) -> Any:
+    return import_module(f"{__package__}.{config.rule}")
+
+
+def check_start(config: ClimbingConfig, task: Task, team: Team) -> None:
+    given, actions = config.start, team.actions
+    if len(given) not in (0, actions, team.agents * actions) or not np.allclose(
+        np.reshape(given, (-1, actions)).sum(1), 1
+    ):
+        raise UserError(
+            f"start must be {actions} chances that sum to 1, once or for each of the "
+            f"{team.agents} agents of {task.name}, got {list(given)}"
+        )

@@ -79,3 +79,24 @@ def be_greedy(shared: Shared, s: int, scores: Floats) -> None:
     for a in range(len(scores)):
         shared.strategy[s, a] = 1 / ties if shared.legal[s, a] and scores[a] == best else 0.0
     shared.value[s] = best
+
+
+@kernel
+def play_only(shared: Shared, s: int, action: int) -> None:
+    for a in range(shared.strategy.shape[1]):
+        shared.strategy[s, a] = a == action
+
+
+@kernel
+def agreed(marked: Flags, step: Step) -> tuple[int, int]:
+    """Pick among marked [own, other's] actions, as the other does if it marks the same ones."""
+    count = 0
+    for mark in marked.flat:
+        count += 1 if mark else 0
+    left = int(step.signal * count)
+    for first, second in np.ndindex(marked.shape):
+        a, b = (second, first) if step.seat else (first, second)
+        left -= 1 if marked[a, b] else 0
+        if left < 0:
+            return a, b
+    return step.action, step.other_action

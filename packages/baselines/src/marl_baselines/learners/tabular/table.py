@@ -17,6 +17,7 @@ from marl_baselines.exploration.mixture import Mode
 from marl_baselines.learners.needs import Needs
 from marl_baselines.learners.stack import Stack
 from marl_baselines.learners.tabular.collector import TabularCollector
+from marl_baselines.learners.tabular.seats import rule_of
 from marl_baselines.learners.tabular.steps import Shared
 from marl_baselines.nn.rng import RunRng
 
@@ -46,6 +47,8 @@ class TabularLearner:
                 raise UserError(
                     f"{rule.algorithm} is for games of two agents; {task.name} has {team.agents}"
                 )
+            if hasattr(rule_of(rule), "check"):
+                rule_of(rule).check(rule, task, team)
         per_state = sum(team.actions ** (1 + rule.joint) for rule in rules) * 5 + 3 * team.actions
         per_env = team.agents * (BYTES_PER_ENV + 12 * (team.obs_size + team.actions))
         memory = {"env": 8 * team.agents * team.numbering.states * per_state}
