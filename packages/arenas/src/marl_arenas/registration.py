@@ -13,6 +13,11 @@ GAMES = {
     "GridGame1-v0": "tabular.grid:GridGame1",
     "GridGame2-v0": "tabular.grid:GridGame2",
     "StochasticGame-v0": "tabular.arrays:ArrayGame",
+    "GaussianSqueeze-v0": "crowds.squeeze:GaussianSqueeze",
+    "FeatureSelection-v0": "crowds.features:FeatureSelection",
+    "Ising-v0": "crowds.ising:Ising",
+    "PredatorPrey-v0": "predators.game:PredatorPrey",
+    "TigerSheepRabbit-v0": "predators.game:TigerSheepRabbit",
 }
 
 

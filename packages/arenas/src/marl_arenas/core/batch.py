@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -13,7 +13,7 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
 from marl_arenas.core.checks import one_of, whole
-from marl_arenas.core.game import MAX_STEPS
+from marl_arenas.core.game import MAX_STEPS, Game
 from marl_arenas.core.jit import bind, thread_limit
 from marl_arenas.core.loops import Slots, loops
 from marl_arenas.core.seeding import stream_of
@@ -42,8 +42,14 @@ class Batch:
         limit = game.max_cycles if max_cycles is None else max_cycles
         self.max_cycles = whole("max_cycles", limit, 1, MAX_STEPS)
         self.render_mode = one_of("render_mode", render_mode, [None, *RENDER_MODES])
-        self.metadata = {"render_modes": RENDER_MODES, "render_fps": game.render_fps}
+        self.metadata: dict[str, Any] = {
+            "render_modes": RENDER_MODES,
+            "render_fps": game.render_fps,
+        }
         self.metadata |= {"saves_state": True, "shared_reward": game.shared_reward}
+        self.metadata |= {"crowd": game.crowd, "reports": list(game.reports)}
+        self.metadata["observes_mean_action"] = game.observes_mean_action
+        self.metadata["counterfactuals"] = type(game).counterfactuals is not Game.counterfactuals
 
         self._obs: Any = (self.count, game.agents, *game.observed.shape), game.observed.dtype
         observed = math.prod(self._obs[0])
@@ -80,7 +86,8 @@ class Batch:
     def _threaded(self, which: int, *free: Any) -> Callable[..., int]:
         loop, fixed = loops(self.game.kernels)[which], (self.game.rules, self.state, self.slots)
         edges = [self.count * part // self.threads for part in range(self.threads + 1)]
-        own, *others = (bind(loop, *fixed, *ends, free=free) for ends in pairwise(edges))
+        binding = partial(bind, free=free) if self.game.kernels.scalar else partial
+        own, *others = (binding(loop, *fixed, *ends) for ends in pairwise(edges))
         if not others:
             return own
         pool = ThreadPoolExecutor(len(others))

@@ -3,13 +3,18 @@
 from functools import cache
 from typing import Any
 
-from PIL import Image, ImageDraw, ImageFont
+import numpy as np
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 INK, FAINT, PAPER, WALL = "#222222", "#d4d4d4", "#ffffff", "#5c5c5c"
 BLUE, RED, GREEN, GOLD = "#1f6fb5", "#c8502a", "#3d9448", "#e2a917"
 PALE_BLUE, PALE_RED, PALE_GREEN = "#d3e5f5", "#f6dbd1", "#dcefdc"
 CAPTION = 30  # the height of the line above a picture
 SMOOTHING = 2
+
+
+def rgb(colour: str) -> Any:
+    return np.array(ImageColor.getrgb(colour), np.uint8)
 
 
 @cache

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from marl_arenas.core.jit import kernel
+
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-MAX_STEPS = 10**12
+MAX_STEPS, MAX_AGENTS = 10**12, 5_000_000
 AGENT_INFO = ("action_mask", "alive", "target")  # the keys of `info` with an entry per agent
 
 
@@ -20,6 +22,12 @@ class Kernels(NamedTuple):
     reset: Callable[..., None]  # (rules, state, e, rng)
     step: Callable[..., bool]  # (rules, state, e, rng, actions, rewards) -> terminated
     observe: Callable[..., None]  # (rules, state, e, obs); `obs` and `rewards` start as zeros
+    scalar: bool = True  # if not, they use NumPy, and are never compiled
+
+
+@kernel
+def see_nothing(rules: Any, state: Any, e: int, obs: Any) -> None:
+    """Leave the observations at 0."""
 
 
 class Game(ABC):
@@ -28,6 +36,8 @@ class Game(ABC):
     kernels: ClassVar[Kernels]
     crowd: ClassVar[bool] = False  # agents are too many for tuples, so Gymnasium gets arrays
     render_fps: ClassVar[int] = 4
+    reports: ClassVar[tuple[str, ...]] = ()  # the keys of `info` that measure how play goes
+    observes_mean_action: ClassVar[bool] = False  # an observation is that of the neighbours
 
     id: str
     rules: Any  # a named tuple of the numbers and arrays that the kernels read
@@ -44,6 +54,10 @@ class Game(ABC):
     def info(self, state: Any) -> dict[str, NDArray[Any]]:
         """Return new arrays [count, ...] for `info`."""
         return {}
+
+    def counterfactuals(self, actions: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
+        """Return [E, N]: the shared reward if agent i alone had played its action in `others`."""
+        raise ValueError(f"{self.id} cannot tell the rewards of actions that nobody took")
 
     def scripts(self, seed: int) -> dict[str, Callable[[Any], Any]]:
         """Return policies by name, each from the state of a batch to its actions."""

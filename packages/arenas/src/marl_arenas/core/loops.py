@@ -18,7 +18,7 @@ class Slots(NamedTuple):
 
 @cache
 def loops(kernels: Kernels) -> tuple[Callable[..., None], Callable[..., int]]:
-    reset, step, observe = kernels
+    reset, step, observe, scalar = kernels
 
     def start(
         rules: Any, state: Any, slots: Slots, first: int, last: int, chosen: Array, obs: Array
@@ -58,4 +58,4 @@ def loops(kernels: Kernels) -> tuple[Callable[..., None], Callable[..., int]]:
             observe(rules, state, e, obs)
         return endings
 
-    return entry(start), entry(advance)
+    return (entry(start), entry(advance)) if scalar else (start, advance)

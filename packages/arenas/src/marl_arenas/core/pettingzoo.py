@@ -44,7 +44,10 @@ class ArenaParallelEnv(pettingzoo.ParallelEnv[str, Any, Any]):
                 f"{game.agents:,} agents are more than dicts can serve, {MAX_NAMED_AGENTS:,}; "
                 "use gymnasium.make, which gives arrays"
             )
-        self.metadata, self.render_mode = single.metadata | {"name": game.id}, single.render_mode
+        self.metadata, self.render_mode = (
+            single.metadata | {"name": game.id, "crowd": False, "counterfactuals": False},
+            single.render_mode,
+        )
         self.possible_agents, self.agents = [f"agent_{i}" for i in range(game.agents)], []
         self.observation_spaces = self._named(repeated(game.observed) for _ in range(game.agents))
         self.action_spaces = self._named(own_actions(game, i) for i in range(game.agents))
@@ -84,10 +87,14 @@ class ArenaParallelEnv(pettingzoo.ParallelEnv[str, Any, Any]):
         return self._named(obs), paid, terminated, truncated, self._infos(info)
 
     def _infos(self, info: dict[str, Any]) -> ByAgent:
-        return {
+        infos = {
             name: {key: value[at] if key in AGENT_INFO else value for key, value in info.items()}
             for at, name in enumerate(self.possible_agents)
         }
+        for name in infos if "action_mask" in info else ():  # an agent may have fewer actions
+            space: Any = self.action_spaces[name]
+            infos[name]["action_mask"] = infos[name]["action_mask"][: space.n]
+        return infos
 
     def state(self) -> NDArray[Any]:
         """Return the observations of all agents."""

@@ -64,6 +64,10 @@ class ArenaEnv(gymnasium.Env[Any, Any]):
         info = {key: values[0] for key, values in self.game.info(self.batch.state).items()}
         return obs[0] if self.game.crowd else tuple(obs[0]), info
 
+    def counterfactuals(self, actions: Any, others: Any) -> Any:
+        """Return [N]: the shared reward if agent i alone had played its action in `others`."""
+        return self.game.counterfactuals(*(self.batch.checked([x]) for x in (actions, others)))[0]
+
     def scripted_policies(self, seed: int) -> dict[str, Callable[[Any], Any]]:
         """Return the game's scripts. They act on this env's state, whatever they are given."""
         return {x: partial(self._act, script) for x, script in self.game.scripts(seed).items()}

@@ -83,6 +83,10 @@ class ArenaVectorEnv(VectorEnv[Obs, Any, NDArray[Any]]):
         info: dict[str, Any] = self.game.info(self.batch.state)
         return info and info | {f"_{key}": given.copy() for key in info}
 
+    def counterfactuals(self, actions: Any, others: Any) -> NDArray[np.float64]:
+        """Return [E, N]: the shared reward if agent i alone had played its action in `others`."""
+        return self.game.counterfactuals(self.batch.checked(actions), self.batch.checked(others))
+
     def scripted_policies(self, seed: int) -> dict[str, Any]:
         """Return the game's scripts. They act on this env's state, whatever they are given."""
         scripts = self.game.scripts(seed).items()

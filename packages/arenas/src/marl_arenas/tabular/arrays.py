@@ -2,18 +2,17 @@
 
 import os
 from typing import TYPE_CHECKING, Any
-from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
+from marl_arenas.core.checks import finite_array, read_arrays
 from marl_arenas.tabular.game import State, Table, TabularGame
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 NAMES = ("transitions", "rewards", "successors", "terminal", "start", "legal")
-MAX_ENTRIES = 2**28  # of one array
 TOLERANCE = 1e-6  # of a sum of chances, which may have been stored in 32 bits
 
 
@@ -31,12 +30,12 @@ class ArrayGame(TabularGame):
     """
 
     def __init__(self, file: str | os.PathLike[str] | None = None, **arrays: Any) -> None:
-        arrays = ({} if file is None else _read(file)) | arrays
+        arrays = ({} if file is None else read_arrays(file)) | arrays
         if strangers := arrays.keys() - NAMES:
             raise ValueError(f"unknown option {min(strangers)!r}; choose from {', '.join(NAMES)}")
         if missing := {"transitions", "rewards"} - arrays.keys():
             raise ValueError(f"a game needs {min(missing)}, as an option or in an .npz file")
-        super().__init__(_table(**{name: _array(name, arrays[name]) for name in arrays}))
+        super().__init__(_table(**{name: finite_array(name, arrays[name]) for name in arrays}))
 
     def text(self, state: State) -> str:
         return f"state {state.scene}" + " (terminal)" * bool(self.rules.is_end[state.scene])
@@ -60,29 +59,6 @@ class ArrayGame(TabularGame):
                 column + 0.5, row + 0.5, number, c.PAPER if number == state.scene else c.INK
             )
         return board.finished()
-
-
-def _read(file: Any) -> dict[str, Any]:
-    try:
-        with ZipFile(path := os.fspath(file)) as listing:
-            if sum(entry.file_size for entry in listing.infolist()) > 32 * MAX_ENTRIES:
-                raise ValueError(f"it unpacks to over {32 * MAX_ENTRIES:,} bytes")
-        with np.load(path) as archive:
-            return dict(archive)
-    except (OSError, ValueError, TypeError, BadZipFile) as error:
-        raise ValueError(f"cannot read {file} as an .npz file from numpy.savez: {error}") from None
-
-
-def _array(name: str, value: Any) -> NDArray[Any]:
-    try:
-        array = np.asarray(value)
-    except ValueError:
-        raise ValueError(f"{name} has rows of different lengths") from None
-    if array.size > MAX_ENTRIES:
-        raise ValueError(f"{name} has {array.size:,} entries; the limit is {MAX_ENTRIES:,}")
-    if array.dtype.kind not in "iufb" or not np.isfinite(array).all():
-        raise ValueError(f"{name} must hold finite numbers, got {value!r:.100}")
-    return array
 
 
 def _check_shape(name: str, array: NDArray[Any], *shapes: tuple[int, ...]) -> None:

@@ -79,7 +79,7 @@ class TabularGame(Game):
         self.rules, self.actions = table, table.scenes.shape[1:3]
         self.observed = spaces.Box(table.seen.min(0), table.seen.max(0), dtype=np.int64)
         self.shared_reward = np.array_equal(table.rewards[..., 0], table.rewards[..., 1])
-        self._has_masks = not table.legal.all()
+        self._has_masks = not all(table.legal[:, at, :n].all() for at, n in enumerate(self.actions))
 
     def blank(self, count: int) -> State:
         return State(np.zeros(count, np.int64))

@@ -37,7 +37,8 @@ def plot(
     if references and metric not in ("return", "train_return"):
         raise UserError(f"reference policies have a return, but no {metric}")
     rows = read_rows(paths, mode)
-    of_evaluation = metric.startswith("return") or metric == "episode_length"
+    # What is measured in training has no value at step 0.
+    of_evaluation = rows.get(metric, rows["return"])[rows["step"] == 0].notna().any()
     if mode is None and (rows["env"].nunique() > 1 or not of_evaluation):
         rows = rows[rows["mode"] == rows["mode"].iloc[0]]
     all_curves = curves_of(rows, metric)

@@ -19,7 +19,9 @@ def references_of(paths: Folders, names: Sequence[str]) -> dict[tuple[str, str],
     experiments = [folder.experiment() for folder in folders_of(paths)]
     configs = {env_label(c): c for experiment in experiments for c in experiment.variants.values()}
     return {
-        (env, name): reference_returns(find_task(config.env, config.env_options), name, EPISODES)
+        (env, name): reference_returns(
+            find_task(config.env, config.env_options), name, EPISODES, config.eval_length
+        )
         for env, config in configs.items()
         for name in names
     }

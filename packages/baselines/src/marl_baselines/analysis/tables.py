@@ -60,10 +60,11 @@ def compare(paths: Folders, *, mode: str | None = None) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def marl_eval_data(paths: Folders, mode: str = "greedy") -> dict[str, Any]:
+def marl_eval_data(paths: Folders, mode: str | None = None) -> dict[str, Any]:
     """Nest the returns as marl-eval reads them: suite, task, method, run, evaluation."""
     tasks: dict[str, dict[str, Any]] = {}
-    for curves in curves_of(read_rows(paths, mode)):
+    rows = read_rows(paths, mode)
+    for curves in curves_of(rows[rows["mode"] == rows["mode"].iloc[0]]):
         runs = tasks.setdefault(curves.labels["env"], {}).setdefault(_name(curves), {})
         for seed, values in zip(curves.seeds, curves.values.tolist(), strict=True):
             points = enumerate(zip(curves.steps, values, strict=True), start=1)

@@ -75,7 +75,7 @@ def watch(
     explore: str | None = None,
     seed: int | None = None,
     variant: str | None = None,
-    mode: str = "greedy",
+    mode: str | None = None,
 ) -> None:
     """Watch the first run that matches, in a window or as a video.
 
@@ -86,12 +86,14 @@ def watch(
         explore: The strategy.
         seed: The seed.
         variant: Some `name=value` words of a sweep's point.
-        mode: The evaluation mode.
+        mode: The evaluation mode. By default the first, which is `greedy` where there is one.
     """
     run = {"explore": explore, "variant": variant}
     policy = marl_baselines.load_policy(folder, seed=seed, mode=mode, **run)
     returns = marl_baselines.watch(policy, video=video, episodes=episodes)
-    played = f"{policy.run.explore}, seed {policy.run.seed}, {mode} {policy.run.variant}".strip()
+    played = (
+        f"{policy.run.explore}, seed {policy.run.seed}, {policy.mode} {policy.run.variant}".strip()
+    )
     print(f"Returns of {played}: {', '.join(f'{value:.3f}' for value in returns)}")
     if video:
         print(f"Video: {video}")
@@ -121,7 +123,7 @@ def report(
     if compare and (threshold is not None or reference or format == "marl-eval"):
         raise UserError("--compare goes with none of --threshold, --reference and marl-eval")
     if format == "marl-eval":
-        print(jsonlib.dumps(marl_baselines.marl_eval_data(folders, mode or "greedy")))
+        print(jsonlib.dumps(marl_baselines.marl_eval_data(folders, mode)))
         return
     with redirect_stdout(sys.stderr):
         if compare:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-from marl_baselines.config import deep, tabular
+from marl_baselines.config import crowds, deep, tabular
 from marl_baselines.config.base import Config
 from marl_baselines.errors import UserError, unknown
 
@@ -22,6 +22,10 @@ _CONFIGS: list[type[Config]] = [
     tabular.WolfIgaConfig,
     tabular.PhcConfig,
     tabular.WolfPhcConfig,
+    crowds.SharedDqnConfig,
+    crowds.CleanConfig,
+    crowds.StatelessMfQConfig,
+    crowds.StatelessMfAcConfig,
 ]
 ALGORITHMS = {config.algorithm: config for config in _CONFIGS}
 

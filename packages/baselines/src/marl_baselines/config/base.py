@@ -35,7 +35,7 @@ class Config:
     algorithm: ClassVar[str]
     learner: ClassVar[str]  # as `module:name` within `marl_baselines.learners`
     strategies: ClassVar[tuple[str, ...]] = ()  # the only ones that it can use, if not all
-    tabular: ClassVar[bool] = False  # its runs are light: no GPU, and one policy file for a stack
+    tabular: ClassVar[bool] = False  # no networks, so no GPU, and one policy file for a whole stack
 
     env: str
     """A Gymnasium id, `module:id`, or a PettingZoo factory as `module:parallel_env`."""
@@ -60,6 +60,8 @@ class Config:
     """Episodes per run and mode in an evaluation."""
     final_episodes: Episodes = 1_000
     """The same for the last evaluation."""
+    eval_length: Annotated[int, Ge(1), Le(100_000)] | None = None
+    """Steps after which an evaluation cuts an episode short. Worlds that never end need this."""
     checkpoint_seconds: Weight = 120.0
     """Time between checkpoints. It stretches if writing them would take over 4% of the time."""
     keep_state: bool = True

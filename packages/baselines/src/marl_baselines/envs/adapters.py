@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from marl_baselines.envs.codec import MASK, Codec
+from marl_baselines.envs.codec import ALIVE, MASK, Codec
 from marl_baselines.errors import UserError
 
 Rows = NDArray[np.float32]  # [N, D]
@@ -18,6 +18,7 @@ class Adapter(ABC):
     env: Any
     codec: Codec
     observed: Any = None  # the last observation, as the environment gave it
+    info: dict[str, Any]  # that came with it; in PettingZoo, the first agent's
 
     @abstractmethod
     def reset(self, seed: int | None) -> Rows: ...
@@ -38,13 +39,13 @@ class TupleAdapter(Adapter):
                 f"it observes a {type(seen).__name__} and acts in a {type(acts).__name__}, "
                 "where a multi-agent env has two Tuple spaces with an entry per agent"
             )
-        masked = MASK in env.reset(seed=0)[1]
+        masked = bool({MASK, ALIVE} & env.reset(seed=0)[1].keys())
         self.codec = Codec(range(len(acts)), seen, acts, masked, env.metadata)
 
     def _rows(self, obs: Any, info: dict[str, Any]) -> Rows:
-        self.observed, rows = obs, self.codec.blank()
+        self.observed, self.info, rows = obs, info, self.codec.blank()
         masks = info.get(MASK, [None] * len(rows))
-        for agent in range(len(rows)):
+        for agent in np.flatnonzero(info[ALIVE]).tolist() if ALIVE in info else range(len(rows)):
             self.codec.fill(rows, agent, obs[agent], masks[agent])
         return rows
 
@@ -61,6 +62,25 @@ class TupleAdapter(Adapter):
             terminated,
             not terminated and bool(np.all(truncated)),
         )
+
+
+class CrowdAdapter(Adapter):
+    """A Gymnasium env with arrays for all agents."""
+
+    def __init__(self, env: Any) -> None:
+        self.env = env
+        self.codec = Codec.of_arrays(env.observation_space, env.action_space, False, env.metadata)
+
+    def reset(self, seed: int | None) -> Rows:
+        self.observed, self.info = self.env.reset(seed=seed)
+        return np.reshape(self.observed, (self.codec.team.agents, -1))
+
+    def step(self, actions: Sequence[int]) -> tuple[Rows, Sequence[float], bool, bool]:
+        self.observed, rewards, terminated, truncated, self.info = self.env.step(
+            np.asarray(actions)
+        )
+        rows = np.reshape(self.observed, (len(actions), -1))
+        return rows, rewards, terminated, truncated and not terminated
 
 
 class ZooAdapter(Adapter):
@@ -81,9 +101,11 @@ class ZooAdapter(Adapter):
 
     def _rows(self, obs: dict[Any, Any], infos: dict[Any, Any], terminated: Any) -> Rows:
         self.observed, rows, acting = obs, self.codec.blank(), set(self.env.agents)
+        self.info = next(iter(infos.values()), {})
         for agent, name in enumerate(self.codec.names):
-            if name in obs and not terminated.get(name):
-                self.codec.fill(rows, agent, obs[name], infos.get(name, {}).get(MASK))
+            info = infos.get(name, {})
+            if name in obs and not terminated.get(name) and info.get(ALIVE, True):
+                self.codec.fill(rows, agent, obs[name], info.get(MASK))
                 rows[agent, -1] = name in acting  # one that timed out has a future, but no turn
         return rows
 

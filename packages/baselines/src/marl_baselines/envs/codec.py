@@ -1,17 +1,20 @@
 """Between each agent's own spaces and the equal rows that learners see."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from marl_baselines.envs.numbering import numbering_of
+from marl_baselines.envs.numbering import Numbering, numbering_of
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
 
 MASK = "action_mask"  # the key of the legal actions, in a Dict observation or in `info`
+ALIVE = "alive"  # in the `info` of an env with arrays: which slots hold an agent that acts
+DECLARATIONS = ("crowd", "reports", "counterfactuals", "observes_mean_action", "teams")
 
 _FLAT = (spaces.Box, spaces.Discrete, spaces.MultiBinary, spaces.MultiDiscrete)
 
@@ -48,7 +51,33 @@ class Codec:
             shared_reward=bool(metadata.get("shared_reward")),
             bounds=bounds,
             numbering=numbering_of(observed, spare=masked),  # for agents that have left
+            declared={name: metadata[name] for name in DECLARATIONS if name in metadata},
         )
+
+    @classmethod
+    def of_arrays(cls, seen: Any, acts: Any, masked: bool, metadata: Mapping[str, Any]) -> "Codec":
+        """Read a Box with a row per agent, and a MultiDiscrete."""
+        if not (
+            isinstance(seen, spaces.Box)
+            and isinstance(acts, spaces.MultiDiscrete)
+            and seen.shape[:1] == acts.shape
+            and not acts.start.any()
+        ):
+            raise UserError(
+                f"it has the spaces {seen} and {acts}, where a multi-agent env with arrays has "
+                "a Box with a row per agent and a MultiDiscrete from 0"
+            )
+        agents = range(len(acts.nvec))
+        described = agents[:1] if metadata.get("crowd") else agents
+        bounds = [(np.ravel(seen.low[x]), np.ravel(seen.high[x])) for x in described]
+        observed = [spaces.Box(*np.array(pair, float), dtype=np.float64) for pair in bounds]
+        actions = [spaces.Discrete(acts.nvec[agent]) for agent in described]
+        codec = cls(described, observed, actions, masked, metadata)
+        if (numbering := codec.team.numbering) is not None:
+            arrays = (np.resize(x, (len(agents), x.shape[1])) for x in numbering[:3])
+            numbering = Numbering(*arrays, numbering.states)  # type: ignore[call-arg, arg-type]
+        codec.team = replace(codec.team, agents=len(agents), numbering=numbering)
+        return codec
 
     def blank(self) -> NDArray[np.float32]:
         """Return [N, D] rows of agents that are not there."""
@@ -63,7 +92,7 @@ class Codec:
             legal = row[self.team.legal][: self.actions[agent].n]
             if isinstance(obs, Mapping):
                 mask = obs.get(MASK, mask)
-            legal[:] = True if mask is None else np.asarray(mask, bool)
+            legal[:] = True if mask is None else np.asarray(mask, bool)[: len(legal)]
             legal[0] = legal[0] or not legal.any()  # it must play something
             row[-1] = 1
 

@@ -18,24 +18,29 @@ Choose = Callable[[Rows], Sequence[int]]
 
 
 def endless(env: str) -> UserError:
-    return UserError(f"an episode of {env} went on for {LONGEST_EPISODE:,} steps; limit its time")
+    return UserError(
+        f"an episode of {env} went on for {LONGEST_EPISODE:,} steps; limit its time, or set eval_length"
+    )
 
 
-def play(adapter: Adapter, choose: Choose, seed: int) -> Iterator[float]:
-    """Yield the team's return so far, after the reset and after each step."""
+def play(adapter: Adapter, choose: Choose, seed: int, length: int | None = None) -> Iterator[float]:
+    """Yield the team's return so far, after the reset and after each of up to `length` steps."""
     rows, earned, team = adapter.reset(seed), 0.0, adapter.codec.team
     yield earned
-    for _ in range(LONGEST_EPISODE):
+    for _ in range(length or LONGEST_EPISODE):
         rows, rewards, terminated, timed_out = adapter.step(choose(rows))
         paid = np.broadcast_to(rewards, team.agents)
         earned += float(paid[0] if team.shared_reward else paid.sum())
         yield earned
         if terminated or timed_out:
             return
-    raise endless(str(adapter.env))
+    if length is None:
+        raise endless(str(adapter.env))
 
 
-def reference_returns(task: Task, name: str, episodes: int) -> NDArray[np.float64]:
+def reference_returns(
+    task: Task, name: str, episodes: int, length: int | None = None
+) -> NDArray[np.float64]:
     """Play `random`, or one of the policies that `env.unwrapped.scripted_policies(seed)` names."""
     adapter = task.single()
     team, rng = adapter.codec.team, np.random.default_rng(0)
@@ -51,4 +56,4 @@ def reference_returns(task: Task, name: str, episodes: int) -> NDArray[np.float6
 
     with closing(adapter.env):
         seeds = derive(0, "reference", episodes)
-        return np.array([list(play(adapter, choose, seed))[-1] for seed in seeds])
+        return np.array([list(play(adapter, choose, seed, length))[-1] for seed in seeds])

@@ -22,6 +22,7 @@ class ShardedVector:
         self.slots = [slice(*ends) for ends in pairwise(edges)]
         self.workers = [start_workers(1, _make, make, s.stop - s.start) for s in self.slots[1:]]
         self.own = LoopedVector(make, edges[1])
+        self.info: dict[str, Any] = {}
 
     def _each(self, method: str, *per_slot: Any) -> list[Any]:
         own, *others = ([values[slots] for values in per_slot] for slots in self.slots)
@@ -35,6 +36,13 @@ class ShardedVector:
 
     def step(self, actions: NDArray[np.int64]) -> Outcome:
         return Outcome(*map(np.concatenate, zip(*self._each("step", actions), strict=True)))
+
+    def reports(self) -> dict[str, NDArray[Any]]:
+        shards = self._each("reports") if self.own.reports() else [{}]
+        return {name: np.concatenate([shard[name] for shard in shards]) for name in shards[0]}
+
+    def counterfactuals(self, actions: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
+        return np.concatenate(self._each("counterfactuals", actions, others))
 
     def get_state(self) -> list[Any] | None:
         shards = self._each("get_state")

@@ -12,8 +12,8 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from marl_baselines.envs.adapters import Adapter, TupleAdapter, ZooAdapter
-from marl_baselines.envs.codec import MASK, Codec
+from marl_baselines.envs.adapters import Adapter, CrowdAdapter, TupleAdapter, ZooAdapter
+from marl_baselines.envs.codec import Codec
 from marl_baselines.envs.vectors import LoopedVector, NativeVector, Vector
 from marl_baselines.errors import UserError
 from marl_baselines.experiment import described
@@ -34,7 +34,8 @@ class Task:
             if not isinstance(self.source, EnvSpec):
                 return ZooAdapter(self.source(**{**self.options, **more}))
             bare = replace(self.source, order_enforce=False, disable_env_checker=True)
-            return TupleAdapter(gymnasium.make(bare, **{**self.options, **more}))
+            env = gymnasium.make(bare, **{**self.options, **more})
+            return (CrowdAdapter if env.metadata.get("crowd") else TupleAdapter)(env)
 
     def codec(self) -> Codec:
         """Make the environment once, which checks its options and its spaces."""
@@ -69,8 +70,11 @@ class Task:
             mode = AutoresetMode.SAME_STEP
             return gymnasium.make_vec(self.source, size, autoreset_mode=mode, **self.options)
 
-        with self._explained(), closing(make(1)) as probe:
-            return NativeVector(make(count), masked=MASK in probe.reset(seed=[0])[1])  # type: ignore[arg-type]
+        with self._explained():
+            with closing(make(1)) as probe:
+                # A crowd has no masks, and a world of a million takes seconds to start.
+                info = {} if probe.metadata.get("crowd") else probe.reset(seed=[0])[1]  # type: ignore[arg-type]
+            return NativeVector(make(count), info)
 
     def _seconds_per_step(self, steps: int = 10) -> float:
         with closing(LoopedVector(self.single, 1)) as envs:

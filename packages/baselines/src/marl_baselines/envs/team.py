@@ -1,6 +1,8 @@
 """What learners need to know of an environment."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +25,20 @@ class Team:
     shared_reward: bool = False  # every agent is paid the same reward, which counts once
     bounds: NDArray[np.float64] | None = None  # [2, N, D]: lowest and highest, where known
     numbering: Numbering | None = None  # if tables can hold the observations
+    declared: Mapping[str, Any] = field(default_factory=dict)  # from the environment's metadata
+
+    @property
+    def crowd(self) -> bool:
+        """Its agents are alike, so `bounds` has one row, and observations keep their own type."""
+        return bool(self.declared.get("crowd"))
+
+    @property
+    def reports(self) -> list[str]:
+        return list(self.declared.get("reports", ()))
+
+    @property
+    def is_stateless(self) -> bool:
+        return self.numbering is not None and self.numbering.states == 1
 
     @property
     def legal(self) -> slice:

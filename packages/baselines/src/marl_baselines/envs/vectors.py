@@ -1,16 +1,14 @@
 """Many environments at once: an env's own vector env, or a loop over single ones."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from gymnasium import spaces
 from gymnasium.vector import VectorEnv
 from numpy.typing import NDArray
 
 from marl_baselines.envs.adapters import Adapter
-from marl_baselines.envs.codec import MASK, Codec
-from marl_baselines.errors import UserError
+from marl_baselines.envs.codec import ALIVE, MASK, Codec
 
 SAVES_STATE = "saves_state"  # in `metadata`: `get_state()` gives JSON data, for `set_state()`
 
@@ -26,9 +24,17 @@ class Outcome(NamedTuple):
 class Vector(Protocol):
     """It resets in the step that ends an episode, so every step is a real one."""
 
+    info: dict[str, Any]  # the latest, if the environment has its own vector env
+
     def reset(self, seeds: Sequence[int]) -> NDArray[np.float32]: ...
 
     def step(self, actions: NDArray[np.int64]) -> Outcome: ...
+
+    def reports(self) -> dict[str, NDArray[Any]]:
+        """Return the figures [E] that the environment declares, as the latest step left them."""
+
+    def counterfactuals(self, actions: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
+        """Return [E, N]: the reward if agent i alone played its action in `others`."""
 
     def get_state(self) -> list[Any] | None:
         """Return JSON data, or None if the environment cannot save its state."""
@@ -41,48 +47,48 @@ class Vector(Protocol):
 class NativeVector:
     """A vector env in SAME_STEP mode, with observations [E, N, ...] and actions [E, N]."""
 
-    def __init__(self, envs: VectorEnv[Any, Any, Any], masked: bool) -> None:
+    def __init__(self, envs: VectorEnv[Any, Any, Any], first_info: Mapping[str, Any]) -> None:
         self.envs: Any = envs
-        seen, acts = envs.single_observation_space, envs.single_action_space
-        if not (
-            isinstance(seen, spaces.Box)
-            and isinstance(acts, spaces.MultiDiscrete)
-            and seen.shape[:1] == acts.shape
-            and not acts.start.any()
-        ):
-            raise UserError(
-                f"its vector env has the spaces {seen} and {acts}, where a multi-agent one has "
-                "a Box with a row per agent and a MultiDiscrete from 0"
-            )
-        rows = zip(seen.low.astype(float), seen.high.astype(float), strict=True)
-        observed = [
-            spaces.Box(np.ravel(low), np.ravel(high), dtype=np.float64) for low, high in rows
-        ]
-        actions = [spaces.Discrete(count) for count in acts.nvec]
-        self.codec = Codec(range(len(actions)), observed, actions, masked, envs.metadata)
-        self._exists = np.arange(self.codec.team.actions) < acts.nvec[:, None]  # [N, A]
+        acts: Any = envs.single_action_space
+        masked = MASK in first_info or (ALIVE in first_info and not envs.metadata.get("crowd"))
+        self.codec = Codec.of_arrays(envs.single_observation_space, acts, masked, envs.metadata)
+        self.team, self.info = self.codec.team, {}
+        self._type = None if self.team.crowd else np.float32
+        if self.team.masked:
+            self._exists = np.arange(self.team.actions) < acts.nvec[:, None]  # [N, A]
 
-    def _rows(self, obs: Any, masks: Any) -> NDArray[np.float32]:
-        team = self.codec.team
-        rows = np.asarray(obs, np.float32).reshape(len(obs), team.agents, -1)
+    def _rows(self, obs: Any, info: Mapping[str, Any], slots: Any = ...) -> NDArray[np.float32]:
+        team = self.team
+        rows = np.asarray(obs, self._type)
+        if rows.ndim != 3:
+            rows = rows.reshape(len(rows), team.agents, -1)
         if not team.masked:
             return rows
         flags = np.ones((*rows.shape[:2], team.actions + 1), np.float32)
-        flags[..., :-1] = self._exists if masks is None else masks
+        flags[..., :-1] = info[MASK][slots] if MASK in info else self._exists
+        if ALIVE in info:
+            flags *= info[ALIVE][slots][..., None]
         return np.concatenate([rows, flags], axis=-1)
 
     def reset(self, seeds: Sequence[int]) -> NDArray[np.float32]:
-        obs, info = self.envs.reset(seed=list(seeds))
-        return self._rows(obs, info.get(MASK))
+        obs, self.info = self.envs.reset(seed=list(seeds))
+        return self._rows(obs, self.info)
 
     def step(self, actions: NDArray[np.int64]) -> Outcome:
         obs, reward, terminated, truncated, info = self.envs.step(actions)
-        rows, timed_out = self._rows(obs, info.get(MASK)), truncated > terminated
+        rows, timed_out, self.info = self._rows(obs, info), truncated > terminated, info
         last_obs = rows[:0]
-        if np.count_nonzero(timed_out):  # several times as fast as `any`
-            masks = info["final_info"][MASK][timed_out] if MASK in info else None
-            last_obs = self._rows(info["final_obs"][timed_out].tolist(), masks)
+        if "final_obs" in info and np.count_nonzero(timed_out):  # faster than `any`
+            final_obs = info["final_obs"][timed_out].tolist()
+            last_obs = self._rows(final_obs, info.get("final_info", {}), timed_out)
         return Outcome(rows, reward, terminated, timed_out, last_obs)
+
+    def reports(self) -> dict[str, NDArray[Any]]:
+        final, ended = self.info.get("final_info", self.info), self.info.get("_final_obs", False)
+        return {name: np.where(ended, final[name], self.info[name]) for name in self.team.reports}
+
+    def counterfactuals(self, actions: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(self.envs.unwrapped.counterfactuals(actions, others), float)
 
     def get_state(self) -> list[Any] | None:
         return [self.envs.get_state()] if self.envs.metadata.get(SAVES_STATE) else None
@@ -97,6 +103,7 @@ class NativeVector:
 class LoopedVector:
     def __init__(self, make: Callable[[], Adapter], count: int) -> None:
         self.adapters = [make() for _ in range(count)]
+        self.info: dict[str, Any] = {}
 
     def reset(self, seeds: Sequence[int]) -> NDArray[np.float32]:
         return np.array([one.reset(seed) for one, seed in zip(self.adapters, seeds, strict=True)])
@@ -108,10 +115,18 @@ class LoopedVector:
         obs, reward, terminated, timed_out = map(np.array, zip(*steps, strict=True))
         # One reward for the whole team is paid to each agent.
         reward = np.broadcast_to(reward.reshape(len(obs), -1), obs.shape[:2]).astype(float)
-        last_obs = obs[timed_out]
+        last_obs, self._infos = obs[timed_out], [one.info for one in self.adapters]
         for slot in np.flatnonzero(terminated | timed_out):
             obs[slot] = self.adapters[slot].reset(None)
         return Outcome(obs, reward, terminated, timed_out, last_obs)
+
+    def reports(self) -> dict[str, NDArray[Any]]:
+        names = self.adapters[0].codec.team.reports
+        return {name: np.array([info[name] for info in self._infos]) for name in names}
+
+    def counterfactuals(self, actions: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
+        each = zip(self.adapters, actions, others, strict=True)
+        return np.array([one.env.unwrapped.counterfactuals(*pair) for one, *pair in each], float)
 
     def get_state(self) -> list[Any] | None:
         env = self.adapters[0].env

@@ -19,6 +19,8 @@ class Mode(NamedTuple):
     name: str
     runs: slice
     act: Callable[[Tensor, RunRng], Tensor]  # obs [r, N, E, D] -> actions [r, N, E]
+    reset: Callable[[], None] = lambda: None  # forgets the episodes so far
+    alone: bool = True  # each agent needs only its own latest observation
 
 
 class Mixture:
@@ -53,7 +55,7 @@ class Mixture:
 
     def modes(self, actor: Mlp) -> list[Mode]:
         return [
-            Mode(name, runs, partial(policy, actor[runs]))
+            Mode(name, runs, partial(policy, actor[runs]), alone=name != "coordinated")
             for runs, member in self.members
             for name, policy in member.modes().items()
         ]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -19,7 +20,7 @@ from marl_baselines.nn.scaling import Scaling
 class Networks:
     """It is also the `Setup` that strategies are built from."""
 
-    def __init__(self, stack: Stack) -> None:
+    def __init__(self, stack: Stack, centred: bool = True) -> None:
         deep = stack.config_as(DeepConfig)
         self.stack, self.hidden, self.team = stack, deep.hidden, stack.team
         self.first_run = 0  # where `stack` starts within the learner's
@@ -27,8 +28,8 @@ class Networks:
         self.kept: dict[str, Tensor] = {}  # all that a checkpoint holds
         bounds = self.team.bounds if deep.scale_obs else None
         if bounds is None:
-            bounds = np.zeros((2, self.team.agents, self.team.obs_size))
-        self.scaling = Scaling(bounds, stack.device)
+            bounds = np.zeros((2, 1 if self.team.crowd else self.team.agents, self.team.obs_size))
+        self.scaling = Scaling(bounds, stack.device, centred)
 
     @property
     def config(self) -> ReplayConfig:
@@ -54,10 +55,10 @@ class Networks:
         self.keep(f"keys of {purpose}", keys.keys)
         return keys
 
-    def network(self, name: str, agents: int, inputs: int) -> Network:
+    def network(self, name: str, agents: int, inputs: int, rate: str = "actor_lr") -> Network:
         legal_from = self.team.legal.start if self.team.masked else None
         mlp = self._initial(name, agents, inputs, self.team.actions)
-        return self._add(name, replace(mlp, legal_from=legal_from), "actor_lr")
+        return self._add(name, replace(mlp, legal_from=legal_from), rate)
 
     def critic(self, name: str, agents: int, inputs: int) -> Network:
         return self._add(name, self._initial(name, agents, inputs, 1), "critic_lr")
@@ -96,8 +97,10 @@ class Networks:
 class DeepLearner:
     """What every learner with networks does alike."""
 
+    centred: ClassVar[bool] = True  # whether scaled observations are
+
     def __init__(self, stack: Stack) -> None:
-        self.stack, self.networks = stack, Networks(stack)
+        self.stack, self.networks = stack, Networks(stack, self.centred)
 
     def scaling(self, obs: Tensor) -> Tensor:
         return self.networks.scaling(obs)

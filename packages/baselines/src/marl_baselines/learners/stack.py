@@ -55,10 +55,10 @@ class Stack:
     def bytes(self) -> int:
         return len(self.runs) * self.needs.bytes
 
-    def option(self, name: str) -> Tensor:
+    def option(self, name: str, dtype: torch.dtype | None = None) -> Tensor:
         """Return each run's value of an option, as [R, 1, 1]."""
         values = [float(getattr(run.config, name)) for run in self.runs]
-        return torch.tensor(values, device=self.device).view(-1, 1, 1)
+        return torch.tensor(values, dtype=dtype, device=self.device).view(-1, 1, 1)
 
     def keys(self, purpose: str) -> RunKeys:
         return RunKeys(self.seeds, purpose, self.device)

@@ -47,6 +47,12 @@ class Mlp:
             for layer, shape in enumerate(shapes)
         ]
 
+    def with_inputs_scaled(self, factor: Tensor) -> "Mlp":
+        """Return the networks that take their inputs [in] times `factor`, which saves a pass."""
+        first, rest = self.weights.tensor_split([self.sizes[0] * self.sizes[1]], dim=-1)
+        scaled = first.unflatten(-1, (self.sizes[1], -1)) * factor
+        return replace(self, weights=torch.cat([scaled.flatten(-2), rest], dim=-1))
+
     def __call__(self, inputs: Tensor, masks: Masks | None = None) -> Tensor:
         """Map [R, N or 1, B, in] to [R, N, B, out]."""
         # The batch is innermost in memory, which vectorises narrow layers and softmaxes.

@@ -63,7 +63,7 @@ class RunKeys:
         self.keys.add_(_GOLDEN)
         return rng
 
-    def ahead(self, calls: int, draws: int) -> RunRng:
+    def ahead(self, calls: int, draws: int = 0) -> RunRng:
         """Return what `next` would after so many calls and draws, and change nothing."""
         return RunRng(self.keys + ((calls * _GOLDEN + 2**63) % 2**64 - 2**63), draws)
 

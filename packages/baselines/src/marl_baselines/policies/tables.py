@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from marl_baselines.config.tabular import TabularConfig
 from marl_baselines.errors import UserError
 from marl_baselines.experiment import Run
 from marl_baselines.games.model import Model
@@ -30,8 +31,8 @@ def load_tables(
     """Load all runs that match. With a model, the states are the model's, in its order."""
     folder = RunFolder(path)
     runs = choose_runs(folder, explore, seed, variant)
-    if not runs[0].config.tabular:
-        raise UserError(f"{folder.path} holds networks, and no tables; use load_policy")
+    if not isinstance(runs[0].config, TabularConfig):
+        raise UserError(f"{folder.path} holds no strategies by state; use load_policy")
     if len({(run.config.env, str(run.config.env_options)) for run in runs}) > 1:
         raise UserError(f"{folder.path} holds several environments; choose one with variant")
     learner = restored(folder, runs)

@@ -33,7 +33,10 @@ def watch(policy: Policy, *, video: StrPath | None = None, episodes: int = 3) ->
         def frames() -> Iterator[Any]:
             for seed in derive(policy.run.seed, "watching", episodes):
                 returns.append(0.0)
-                for returns[-1] in play(adapter, policy.choose, seed):
+                policy.reset()
+                for returns[-1] in play(
+                    adapter, policy.choose, seed, policy.run.config.eval_length
+                ):
                     yield adapter.env.render()
 
         with closing(adapter.env):

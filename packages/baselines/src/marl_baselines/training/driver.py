@@ -17,7 +17,6 @@ from marl_baselines.training.pacing import Pacer
 
 ROUNDS_PER_PAUSE = 10  # steps of the vector env
 SECONDS_PER_NEWS = 0.25
-MOST_OWN_RETURNS = 32  # agents, above which only the team's return is recorded
 
 
 class News(NamedTuple):
@@ -53,6 +52,7 @@ class Driver:
         self.news, self.saves = Pacer(SECONDS_PER_NEWS), Pacer(self.config.checkpoint_seconds)
 
     def run(self) -> None:
+        rounds = 1 if self.stack.team.crowd else ROUNDS_PER_PAUSE
         if self.checkpoint.exists():
             self._restore()
         for evaluation_step in self.config.evaluation_steps():
@@ -61,7 +61,7 @@ class Driver:
             ):
                 continue
             while self.step < evaluation_step:
-                self.step = min(evaluation_step, self.step + ROUNDS_PER_PAUSE * self.config.envs)
+                self.step = min(evaluation_step, self.step + rounds * self.config.envs)
                 self.collector.advance(self.step)
                 self._pause()
             rows = self._evaluate()
@@ -88,15 +88,15 @@ class Driver:
         is_last = self.step == self.config.last_step
         episodes = self.config.final_episodes if is_last else self.config.eval_episodes
         scores = self.evaluator.scores(f"evaluation at {self.step}", episodes, self._pause)
-        returns, agent_returns, lengths = (values.mean(1).tolist() for values in scores)
+        returns, agent_returns, lengths, reports = (values.mean(1).tolist() for values in scores)
         training, failed = self.collector.metrics(), self.learner.failed()
-        agents = self.stack.team.agents
-        own = [f"return_agent_{agent}" for agent in range(agents * (agents <= MOST_OWN_RETURNS))]
+        own = [f"return_agent_{agent}" for agent in range(len(agent_returns[0]))]
+        figures = [*own, *self.stack.team.reports]
         rows = []
         for lane, (index, mode) in enumerate(self.evaluator.lanes):
             run = self.stack.runs[index]
             measured = {"return": returns[lane], "episode_length": lengths[lane], **training[index]}
-            measured.update(zip(own, agent_returns[lane], strict=False))
+            measured.update(zip(figures, agent_returns[lane] + reports[lane], strict=True))
             if failed[index]:
                 measured = dict.fromkeys(measured, math.nan)
             names = {"explore": run.explore, "seed": run.seed, "variant": run.variant, "mode": mode}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,11 +15,14 @@ from marl_baselines.learners.protocol import Learner
 from marl_baselines.nn.backend import Program
 from marl_baselines.nn.rng import RunKeys
 
+MOST_OWN_RETURNS = 32  # agents, above which only the team's return is recorded
+
 
 class Scores(NamedTuple):
     returns: NDArray[np.float64]  # [L, episodes], of the team
-    agent_returns: NDArray[np.float64]  # [L, episodes, N]
+    agent_returns: NDArray[np.float64]  # [L, episodes, N, or 0 if they are too many]
     lengths: NDArray[np.int64]  # [L, episodes]
+    reports: NDArray[np.float64]  # [L, episodes, the environment's own figures], at the end
 
 
 class Evaluator:
@@ -35,8 +38,15 @@ class Evaluator:
         self.spans = [slice(*span) for span in pairwise(ends)]
         self.envs = stack.envs(len(self.lanes), stack.config.eval_episodes)
         self.keys = RunKeys(self.seeds, "evaluation", stack.device)
-        obs = np.zeros(self.envs.shape, np.float32)
-        self.acting = Program(self._act, stack.backend, obs, compiled=False)
+        self.acting: Program | None = None
+
+    def _actions(self, obs: NDArray[Any]) -> NDArray[np.int64]:
+        if self.stack.team.crowd:  # too large to copy
+            return self._act(torch.from_numpy(obs).to(self.stack.device)).cpu().numpy()
+        self.acting = self.acting or Program(self._act, self.stack.backend, obs, compiled=False)
+        self.acting.inputs[0][:] = obs
+        self.acting.start()
+        return self.acting.result()
 
     def _act(self, obs: Tensor) -> Tensor:
         rng, obs = self.keys.next(), self.scaling(obs).transpose(1, 2)  # [L, N, E, D]
@@ -54,28 +64,34 @@ class Evaluator:
         for first in range(0, episodes, self.envs.shape[1]):
             pause()
             rounds.append(self._round(f"{purpose} from {first}"))
-        earned, lengths = (
-            np.concatenate(part, 1)[:, :episodes] for part in zip(*rounds, strict=True)
-        )
-        returns = earned[..., 0] if self.stack.team.shared_reward else earned.sum(-1)
-        return Scores(returns, earned, lengths)
+        return Scores(*(np.concatenate(x, 1)[:, :episodes] for x in zip(*rounds, strict=True)))
 
-    def _round(self, purpose: str) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    def _round(self, purpose: str) -> Scores:
         """Play one episode in every environment. More would favour those that end early."""
+        team, length = self.stack.team, self.stack.config.eval_length
         self.keys.restart(purpose)
+        for mode in self.modes:
+            mode.reset()
         obs = self.envs.reset(self.seeds, purpose)
         earned, lengths = np.zeros(obs.shape[:3]), np.zeros(obs.shape[:2], np.int64)
-        playing = np.ones(obs.shape[:2], np.bool_)
-        for _ in range(LONGEST_EPISODE):
-            self.acting.inputs[0][:] = obs
-            self.acting.start()
-            obs, reward, terminated, timed_out, _ = self.envs.step(self.acting.result())
+        playing, reports = (
+            np.ones(obs.shape[:2], np.bool_),
+            np.zeros((*lengths.shape, len(team.reports))),
+        )
+        for _ in range(length or LONGEST_EPISODE):
+            obs, reward, terminated, timed_out, _ = self.envs.step(self._actions(obs))
             np.add(earned, reward, out=earned, where=playing[..., None])
+            for at, values in enumerate(self.envs.vector.reports().values()):
+                np.copyto(reports[..., at], values.reshape(playing.shape), where=playing)
             lengths += playing
             playing &= ~(terminated | timed_out)
             if not playing.any():
-                return earned, lengths
-        raise endless(self.stack.task.name)
+                break
+        if playing.any() and length is None:
+            raise endless(self.stack.task.name)
+        returns = earned[..., 0].copy() if team.shared_reward else earned.sum(-1)
+        own = earned if team.agents <= MOST_OWN_RETURNS else np.empty((*returns.shape, 0))
+        return Scores(returns, own, lengths, reports)
 
     def close(self) -> None:
         self.envs.vector.close()

@@ -64,7 +64,7 @@ class Job:
         largest = sorted(stack.bytes for stack in stacks)[-self.workers :]
         how = ["compiled" if backend.compiled else "eager", backend.precision]
         if stacks[0].config.tabular:
-            how = ["tables"]
+            how = ["no networks"]
         lines = [
             f"Runs to train: {runs} of {len(self.experiment.runs)}. Stacks: {len(stacks)}, "
             f"{self.workers} at a time on {backend.device} ({', '.join(how)}). "

@@ -52,8 +52,9 @@ class Progress:
             self.live.update(self._view())
         elif self.logs.due():
             with self.logs.timed():
-                greedy = [f"; {name} {self._mean(name, 'greedy')} greedy" for name in self.latest]
-                self.console.print(self._status() + "".join(greedy), soft_wrap=True)
+                first = {name: next(iter(modes)) for name, modes in self.latest.items()}
+                means = [f"; {name} {self._mean(name, x)} {x}" for name, x in first.items()]
+                self.console.print(self._status() + "".join(means), soft_wrap=True)
 
     def _status(self) -> str:
         share = f"{self.done / self.total:.0%} of {self.total:,} steps"

@@ -21,7 +21,8 @@ from marl_baselines.learners.tabular.steps import Floats, QTable, Records, Share
 
 Learn: TypeAlias = Callable[[], None]  # takes in the latest steps
 
-_NAMES = {name for kind in ALGORITHMS.values() if kind.tabular for name in kind.per_run()}
+_KINDS = [kind for kind in ALGORITHMS.values() if issubclass(kind, TabularConfig)]
+_NAMES = {name for kind in _KINDS for name in kind.per_run()}
 OPTIONS = np.dtype([(name, float) for name in sorted(_NAMES)])  # one type, so rules share code
 
 

@@ -1,0 +1,1 @@
+"""Games of many agents, each of which matters little."""

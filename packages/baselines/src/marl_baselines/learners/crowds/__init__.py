@@ -1,0 +1,1 @@
+"""Learners for games of thousands or millions of agents, which work on whole arrays."""
