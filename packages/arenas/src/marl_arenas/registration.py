@@ -18,6 +18,9 @@ GAMES = {
     "Ising-v0": "crowds.ising:Ising",
     "PredatorPrey-v0": "predators.game:PredatorPrey",
     "TigerSheepRabbit-v0": "predators.game:TigerSheepRabbit",
+    "Levers-v0": "talk.levers:Levers",
+    "TrafficJunction-v0": "talk.traffic:TrafficJunction",
+    "SwitchRiddle-v0": "talk.switch:SwitchRiddle",
 }
 
 

@@ -47,8 +47,7 @@ class Batch:
             "render_fps": game.render_fps,
         }
         self.metadata |= {"saves_state": True, "shared_reward": game.shared_reward}
-        self.metadata |= {"crowd": game.crowd, "reports": list(game.reports)}
-        self.metadata["observes_mean_action"] = game.observes_mean_action
+        self.metadata |= {"crowd": game.crowd, "reports": list(game.reports), **game.declared}
         self.metadata["counterfactuals"] = type(game).counterfactuals is not Game.counterfactuals
 
         self._obs: Any = (self.count, game.agents, *game.observed.shape), game.observed.dtype
@@ -113,6 +112,7 @@ class Batch:
         if streams:
             words = np.frombuffer(b"".join(streams.values()), "<u4")
             self.slots.rng[list(streams)] = words.reshape(-1, 4)
+            self.game.forget(self.state, list(streams))
         obs = np.zeros(*self._obs)
         self._start(chosen, obs)
         return obs

@@ -1,7 +1,7 @@
 """What an arena is. The adapters ask no more of it than this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from gymnasium import spaces
@@ -37,7 +37,6 @@ class Game(ABC):
     crowd: ClassVar[bool] = False  # agents are too many for tuples, so Gymnasium gets arrays
     render_fps: ClassVar[int] = 4
     reports: ClassVar[tuple[str, ...]] = ()  # the keys of `info` that measure how play goes
-    observes_mean_action: ClassVar[bool] = False  # an observation is that of the neighbours
 
     id: str
     rules: Any  # a named tuple of the numbers and arrays that the kernels read
@@ -46,10 +45,14 @@ class Game(ABC):
     actions: int | tuple[int, ...] | spaces.Box  # how many, for all or for each; or continuous
     max_cycles: int = 1  # steps until a time-out, unless the user sets another number
     shared_reward: bool = False
+    declared: Mapping[str, Any] = {}  # more for `metadata`, which some learners ask for
 
     @abstractmethod
     def blank(self, count: int) -> Any:
         """Return the state of a batch: a named tuple of arrays, each [count, ...]."""
+
+    def forget(self, state: Any, slots: list[int]) -> None:  # noqa: B027
+        """These slots are being seeded. Clear whatever a reset would carry over."""
 
     def info(self, state: Any) -> dict[str, NDArray[Any]]:
         """Return new arrays [count, ...] for `info`."""

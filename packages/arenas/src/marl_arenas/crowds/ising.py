@@ -73,12 +73,12 @@ class Ising(Game):
     kernels = Kernels(reset, step, observe)
     crowd, reports, render_fps = True, ("order",), 20
     observed, actions, max_cycles = spaces.Box(0, 1, (1,), np.float32), 2, 10_000
-    observes_mean_action = True
 
     def __init__(self, size: int = 20, start: str = "up") -> None:
         if (size := whole("size", size, 2, 2_000)) % 2:
             raise ValueError(f"size must be even, so that the checkerboard closes, got {size}")
         self.rules = Rules(size, one_of("start", start, ["up", "random"]) == "random")
+        self.declared = {"observes_mean_action": True}
         self.agents, self._colours = size**2, np.indices((size, size)).sum(0).ravel() % 2
 
     def blank(self, count: int) -> State:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-from marl_baselines.config import crowds, deep, tabular
+from marl_baselines.config import crowds, deep, rollouts, tabular
 from marl_baselines.config.base import Config
 from marl_baselines.errors import UserError, unknown
 
@@ -26,6 +26,11 @@ _CONFIGS: list[type[Config]] = [
     crowds.CleanConfig,
     crowds.StatelessMfQConfig,
     crowds.StatelessMfAcConfig,
+    rollouts.MfQConfig,
+    rollouts.MfAcConfig,
+    rollouts.CommNetConfig,
+    rollouts.RialConfig,
+    rollouts.DialConfig,
 ]
 ALGORITHMS = {config.algorithm: config for config in _CONFIGS}
 

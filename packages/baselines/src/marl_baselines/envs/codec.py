@@ -14,7 +14,17 @@ from marl_baselines.errors import UserError
 
 MASK = "action_mask"  # the key of the legal actions, in a Dict observation or in `info`
 ALIVE = "alive"  # in the `info` of an env with arrays: which slots hold an agent that acts
-DECLARATIONS = ("crowd", "reports", "counterfactuals", "observes_mean_action", "teams")
+TARGET = "target"  # in the same: the right action of each agent
+DECLARATIONS = (
+    "channel",
+    "position",
+    "targets",
+    "crowd",
+    "reports",
+    "counterfactuals",
+    "observes_mean_action",
+    "teams",
+)
 
 _FLAT = (spaces.Box, spaces.Discrete, spaces.MultiBinary, spaces.MultiDiscrete)
 

@@ -39,7 +39,7 @@ class Task:
 
     def codec(self) -> Codec:
         """Make the environment once, which checks its options and its spaces."""
-        if self._is_native():
+        if self.is_native():
             with closing(self._native(1)) as native:
                 return native.codec
         adapter = self.single()
@@ -47,7 +47,7 @@ class Task:
         return adapter.codec
 
     def vector(self, count: int, cores: int = 1) -> Vector:
-        if self._is_native():
+        if self.is_native():
             return self._native(count)
         shards = min(cores, count)
         if shards > 1:
@@ -58,7 +58,7 @@ class Task:
 
         return ShardedVector(self.single, count, shards)
 
-    def _is_native(self) -> bool:
+    def is_native(self) -> bool:
         """Say whether it has a vector env that can reset within the step that ends an episode."""
         entry = self.source.vector_entry_point if isinstance(self.source, EnvSpec) else None
         creator = load_env_creator(entry) if isinstance(entry, str) else entry

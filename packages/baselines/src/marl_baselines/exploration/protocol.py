@@ -40,7 +40,7 @@ class Setup(Protocol):
     def option(self, name: str) -> Tensor:
         """Return each run's value of an option, as [R, 1, 1]."""
 
-    def network(self, name: str, agents: int, inputs: int) -> Network:
+    def network(self, name: str, agents: int, inputs: int) -> Network[Mlp]:
         """Return new networks like the actors, saved with the policy.
 
         Their `inputs` start with an observation, and they give logits, of legal actions only.

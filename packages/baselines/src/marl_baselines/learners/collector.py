@@ -78,7 +78,9 @@ class ReplayCollector:
         obs = self.scaling(obs)
         self.replay.add(self.action, reward, obs, self.scaling(last_obs), terminated, timed_out)
         step = self.replay.steps * self.config.envs
-        self.tally.count_step(self.action, reward, terminated | timed_out, step)
+        self.tally.count_steps(
+            self.action[None], reward[None], (terminated | timed_out)[None], step
+        )
         action = self._choose(obs)
         self.action.copy_(action)
         return action

@@ -1,9 +1,9 @@
 """Makes the networks and the other state of a learner and its strategies, and keeps track of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -11,8 +11,9 @@ from torch import Tensor
 
 from marl_baselines.config.deep import DeepConfig, ReplayConfig
 from marl_baselines.learners.stack import Stack
+from marl_baselines.nn.layers import Layers, Shape
 from marl_baselines.nn.mlp import Mlp
-from marl_baselines.nn.network import Network
+from marl_baselines.nn.network import Network, W
 from marl_baselines.nn.rng import RunKeys
 from marl_baselines.nn.scaling import Scaling
 
@@ -24,7 +25,7 @@ class Networks:
         deep = stack.config_as(DeepConfig)
         self.stack, self.hidden, self.team = stack, deep.hidden, stack.team
         self.first_run = 0  # where `stack` starts within the learner's
-        self.made: list[tuple[str, int, Network]] = []  # name, first run, networks
+        self.made: list[tuple[str, int, Network[Any]]] = []  # name, first run, networks
         self.kept: dict[str, Tensor] = {}  # all that a checkpoint holds
         bounds = self.team.bounds if deep.scale_obs else None
         if bounds is None:
@@ -55,19 +56,23 @@ class Networks:
         self.keep(f"keys of {purpose}", keys.keys)
         return keys
 
-    def network(self, name: str, agents: int, inputs: int, rate: str = "actor_lr") -> Network:
+    def network(self, name: str, agents: int, inputs: int, rate: str = "actor_lr") -> Network[Mlp]:
         legal_from = self.team.legal.start if self.team.masked else None
         mlp = self._initial(name, agents, inputs, self.team.actions)
         return self._add(name, replace(mlp, legal_from=legal_from), rate)
 
-    def critic(self, name: str, agents: int, inputs: int) -> Network:
+    def critic(self, name: str, agents: int, inputs: int) -> Network[Mlp]:
         return self._add(name, self._initial(name, agents, inputs, 1), "critic_lr")
+
+    def layers(self, name: str, shapes: Mapping[str, Shape], copies: int = 1) -> Network[Layers]:
+        rng = self.stack.keys(f"weights of {name}").next()
+        return self._add(name, Layers.initial(shapes, copies, rng), "lr")
 
     def _initial(self, name: str, agents: int, inputs: int, outputs: int) -> Mlp:
         rng = self.stack.keys(f"weights of {name}").next()
         return Mlp.initial((inputs, *self.hidden, outputs), agents, rng)
 
-    def _add(self, name: str, mlp: Mlp, rate: str) -> Network:
+    def _add(self, name: str, mlp: W, rate: str) -> Network[W]:
         limit = self.option("max_grad_norm")
         network = Network(mlp, self.option(rate), limit, self.stack.backend.products)
         for part, tensor in network.tensors().items():

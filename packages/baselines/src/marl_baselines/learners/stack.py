@@ -1,7 +1,7 @@
 """A stack of runs: those that one learner trains at once, along the leading tensor axis."""
 
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -63,8 +63,9 @@ class Stack:
     def keys(self, purpose: str) -> RunKeys:
         return RunKeys(self.seeds, purpose, self.device)
 
-    def envs(self, lanes: int, each: int) -> StackedEnvs:
-        return StackedEnvs(self.task, self.team, lanes, each, self.cores)
+    def envs(self, lanes: int, each: int, **options: Any) -> StackedEnvs:
+        task = replace(self.task, options={**self.task.options, **options})
+        return StackedEnvs(task, self.team, lanes, each, self.cores)
 
     def of(self, runs: slice) -> "Stack":
         return replace(self, runs=self.runs[runs], strategies=self.strategies[runs])

@@ -27,16 +27,23 @@ class Tally:
         self.joint_actions = zeros("joint_actions", bins)
         self.updates = zeros("updates", 1 + len(update_metrics))  # their number, their metrics
 
-    def count_step(self, action: Tensor, reward: Tensor, ended: Tensor, step: Tensor) -> None:
-        """Take `action` and `reward` [R, E, N], `ended` [R, E], and the steps made by now."""
-        earned = self.earned + (reward[..., 0] if self.team.shared_reward else reward.sum(-1))
-        rewarded = (reward > 0).sum(-1).clamp(max=1).sum(-1)  # [R]
-        counted = [torch.where(ended, earned, 0.0).sum(-1), ended.sum(-1), rewarded]
+    def count_steps(self, action: Tensor, reward: Tensor, ended: Tensor, step: Tensor) -> None:
+        """Take `action` and `reward` [T, R, E, N], `ended` [T, R, E], and the steps made by now."""
+        paid = reward[..., 0] if self.team.shared_reward else reward.sum(-1)
+        so_far = self.earned + paid.double().cumsum(0)  # [T, R, E]
+        times = torch.arange(1, len(ended) + 1, device=ended.device)[:, None, None]
+        last_end = (ended * times).amax(0, keepdim=True)
+        closed = (so_far * (times == last_end)).sum(0)  # by the episodes that have ended
+        rewarded = (reward > 0).any(-1)
+        counted = [closed.sum(-1), ended.sum((0, 2)), rewarded.sum((0, 2))]
         self.steps.add_(torch.stack([count.double() for count in counted], dim=-1))
-        self.earned.copy_(torch.where(ended, 0.0, earned))
-        self.first_reward.add_(((self.first_reward == 0) & (rewarded > 0)) * step)
+        self.earned.copy_(so_far[-1] - closed)
+        ago = (rewarded * (len(ended) + 1 - times)).amax((0, 2))  # 0 for never
+        first = step - (ago - 1) * ended.shape[2]
+        self.first_reward.add_(((self.first_reward == 0) & (ago > 0)) * first)
         joint = (action * self.place_values).sum(-1) % self.joint_actions.shape[1]
-        self.joint_actions.scatter_add_(1, joint, torch.ones_like(earned))
+        joint = joint.transpose(0, 1).flatten(1)
+        self.joint_actions.scatter_add_(1, joint, torch.ones_like(joint, dtype=torch.float64))
 
     def count_update(self, metrics: Tensor) -> None:
         self.updates.add_(torch.nn.functional.pad(metrics, (1, 0), value=1.0))

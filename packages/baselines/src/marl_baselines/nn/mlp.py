@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from marl_baselines.nn.backend import in_memory
+from marl_baselines.nn.layers import split_layers
 from marl_baselines.nn.rng import RunRng
 
 ILLEGAL = -1e9  # a logit that never wins, and leaves no NaN where every action has it
@@ -39,13 +40,7 @@ class Mlp:
 
     def layers(self) -> list[tuple[Tensor, Tensor]]:
         """Return views of each layer's matrix [R, N, out, in] and bias [R, N, out]."""
-        shapes = list(zip(self.sizes[1:], self.sizes[:-1], strict=True))
-        lengths = [length for rows, cols in shapes for length in (rows * cols, rows)]
-        parts = torch.split(self.weights, lengths, dim=-1)
-        return [
-            (parts[2 * layer].unflatten(-1, shape), parts[2 * layer + 1])
-            for layer, shape in enumerate(shapes)
-        ]
+        return split_layers(self.weights, list(zip(self.sizes[1:], self.sizes[:-1], strict=True)))
 
     def with_inputs_scaled(self, factor: Tensor) -> "Mlp":
         """Return the networks that take their inputs [in] times `factor`, which saves a pass."""

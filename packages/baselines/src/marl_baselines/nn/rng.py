@@ -41,6 +41,9 @@ class RunRng:
         """Return [R, *shape] integers from 0 to `high` - 1, for `high` up to 2**31."""
         return ((self._words(shape).long() + 2**31) * high) >> 32
 
+    def normal(self, shape: Sequence[int]) -> Tensor:
+        return (2 * self.uniform(shape) - 1).erfinv() * 2**0.5
+
     def gumbel(self, shape: Sequence[int]) -> Tensor:
         """Return [R, ..., B, A] Gumbel noise, laid out in memory as the networks' outputs are."""
         return -(-self.uniform((*shape[:-2], shape[-1], shape[-2])).log()).log().mT

@@ -1,0 +1,1 @@
+"""Games that cannot be played well in silence."""

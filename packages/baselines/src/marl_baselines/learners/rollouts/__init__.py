@@ -1,0 +1,1 @@
+"""Learners that update from their latest few steps, and may remember within an episode."""

@@ -1,0 +1,168 @@
+"""The loop of every learner from rollouts: act for T steps, then update once from those."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from marl_baselines.config.rollouts import RolloutConfig
+from marl_baselines.envs.codec import TARGET
+from marl_baselines.learners.networks import Networks
+from marl_baselines.learners.rollouts.rollout import Rollout
+from marl_baselines.learners.tally import Tally
+from marl_baselines.nn.backend import Program
+from marl_baselines.nn.rng import RunRng
+
+
+class RolloutCollector:
+    def __init__(
+        self,
+        networks: Networks,
+        memory_size: int,
+        act: Callable[[Tensor, Tensor, RunRng, Tensor], tuple[Tensor, Tensor]],
+        update: Callable[[Rollout], Tensor],
+        update_metrics: Sequence[str],
+    ) -> None:
+        self.networks, self.stack, self.team = networks, networks.stack, networks.team
+        self.config, self.act, self.update = self.stack.config_as(RolloutConfig), act, update
+        self.step, self.keys, self.tally = (
+            0,
+            networks.keys("acting"),
+            Tally(networks, update_metrics),
+        )
+        self.envs = self.stack.envs(
+            len(self.stack.runs), self.config.envs, **self.config.training_options
+        )
+        (runs, envs, agents, size), length = self.envs.shape, self.config.rollout
+        memory = torch.zeros(runs, agents, length + 1, envs, memory_size)
+        self.memory = networks.keep("memory", memory)
+
+        # The host fills these in place, with time first.
+        obs = np.zeros((length + 1, runs, envs, agents, size), np.float32)
+        by_agent, flags = np.zeros(obs.shape[:4], np.int64), np.zeros(obs.shape[:3], np.bool_)
+        examples = {
+            "obs": obs,
+            "label": by_agent,
+            "action": by_agent[1:],
+            "reward": obs[1:, ..., 0],
+        }
+        examples |= {"terminated": flags, "timed_out": flags, "step": np.zeros((), np.int64)}
+        backend = self.stack.backend
+        self._updating = Program(self._update, backend, *examples.values())
+        self.arrays: dict[str, NDArray[Any]] = dict(
+            zip(examples, self._updating.inputs, strict=True)
+        )
+        self._with_last = Program(self._update, backend, *examples.values(), obs[1:])
+        self.arrays["last_obs"] = self._with_last.inputs[-1]
+        self._acting = Program(self._act, backend, obs[0], flags[0], examples["step"])
+        self._start_episodes("training", 0)
+
+    def _start_episodes(self, purpose: str, t: int) -> None:
+        self._arrive(t, self.envs.reset(self.stack.seeds, purpose))
+
+    def _arrive(self, t: int, obs: NDArray[Any]) -> None:
+        self.arrays["obs"][t] = obs
+        if TARGET in self.envs.vector.info:
+            self.arrays["label"][t] = self.envs.vector.info[TARGET].reshape(obs.shape[:3])
+
+    def advance(self, until: int) -> None:
+        """The flags at index t say whether an episode ended just before observation t."""
+        x, envs, length = self.arrays, self.config.envs, self.config.rollout
+        seen, ended, step = self._acting.inputs
+        while self.step < until:
+            t = self.step // envs % length
+            seen[:], ended[:], step[...] = (
+                x["obs"][t],
+                x["terminated"][t] | x["timed_out"][t],
+                self.step,
+            )
+            self._acting.start()
+            x["action"][t] = self._acting.result()
+            obs, x["reward"][t], terminated, timed_out, last_obs = self.envs.step(x["action"][t])
+            x["terminated"][t + 1], x["timed_out"][t + 1] = terminated, timed_out
+            x["last_obs"][t, timed_out] = last_obs
+            self._arrive(t + 1, obs)
+            self.step += envs
+            if t + 1 == length:
+                self._learn()
+
+    def _learn(self) -> None:
+        self.arrays["step"][...], program = self.step, self._updating
+        if self.arrays["timed_out"][1:].any():
+            program = self._with_last
+            for theirs, ours in zip(program.inputs, self._updating.inputs, strict=False):
+                theirs[...] = ours
+        program.start()
+        program.result()  # a GPU has now read the inputs
+        for name in ("obs", "label", "terminated", "timed_out"):
+            self.arrays[name][0] = self.arrays[name][-1]
+
+    def _act(self, obs: Tensor, ended: Tensor, step: Tensor) -> Tensor:
+        t = (step // self.config.envs % self.config.rollout)[None]
+        obs = self.networks.scaling(obs).transpose(1, 2)  # [R, N, E, D]
+        memory = self.memory.index_select(2, t)[:, :, 0] * ~ended[:, None, :, None]
+        action, memory = self.act(obs, memory, self.keys.next(), step)
+        memory = memory * obs[..., -1:] if self.team.masked else memory
+        self.memory.index_copy_(2, t + 1, memory[:, :, None])
+        return action.mT.contiguous()
+
+    def _update(
+        self,
+        obs: Tensor,
+        label: Tensor,
+        action: Tensor,
+        reward: Tensor,
+        terminated: Tensor,
+        timed_out: Tensor,
+        step: Tensor,
+        last_obs: Tensor | None = None,
+    ) -> Tensor:
+        ended = terminated | timed_out  # [T + 1, R, E]
+        self.tally.count_steps(action, reward, ended[1:], step)
+        by_agent = partial(torch.movedim, source=(0, 3), destination=(2, 1))
+        obs = by_agent(self.networks.scaling(obs))
+        last_obs = None if last_obs is None else by_agent(self.networks.scaling(last_obs))
+        fresh = by_agent(ended[..., None]).expand(obs.shape[:4])
+        over, timed_out = by_agent(terminated[1:, ..., None]), by_agent(timed_out[1:, ..., None])
+        terminated, present = over, torch.ones_like(obs[:, :, 1:, :, 0])
+        if self.team.masked:
+            present, stuck = obs[:, :, :-1, :, -1], obs[:, :, 1:, :, self.team.legal].sum(-1) == 0
+            if last_obs is not None:
+                stuck = torch.where(timed_out, last_obs[..., self.team.legal].sum(-1) == 0, stuck)
+            terminated = terminated | stuck
+            fresh = fresh | torch.nn.functional.pad(present == 0, (0, 0, 1, 0))
+        played = by_agent(action), by_agent(label[:-1]), by_agent(reward), present
+        ends = terminated.expand(present.shape), over, timed_out, last_obs
+        metrics = self.update(Rollout(obs, fresh, self.memory, *played, *ends, step))
+        self.tally.count_update(metrics)
+        self.memory[:, :, 0] = self.memory[:, :, -1].clone()
+        return metrics
+
+    def metrics(self) -> list[dict[str, float]]:
+        return self.tally.drain()
+
+    def tensors(self) -> Iterator[tuple[str, Tensor]]:
+        yield from self.networks.kept.items()
+        yield from ((f"rollout.{name}", torch.from_numpy(x)) for name, x in self.arrays.items())
+
+    def env_state(self) -> Any:
+        return self.envs.vector.get_state()
+
+    def resume(self, step: int, env_state: Any) -> None:
+        """With no state, the episodes under way are cut off as if their time were out."""
+        self.step = step
+        if env_state is not None:
+            return self.envs.vector.set_state(env_state)
+        x, t = self.arrays, step // self.config.envs % self.config.rollout
+        cut = ~(x["terminated"][t] | x["timed_out"][t])
+        x["last_obs"][t - 1, cut] = x["obs"][t, cut]
+        self._start_episodes(f"training from {step}", t)
+        x["timed_out"][t] |= cut
+        return None
+
+    def close(self) -> None:
+        self.envs.vector.close()

@@ -1,0 +1,163 @@
+"""CommNet (Sukhbaatar, Szlam and Fergus 2016). All agents share one network.
+
+    h0 = encode(o), c0 = 0      h(k+1) = f_k(hk, ck, h0)      c(k+1) = mean of the others' h(k+1)
+
+The last h gives the policy and a baseline, which REINFORCE trains. A recurrent network makes one hop
+per step, so that its c is a step old. The silent control has c = 0.
+"""
+
+import torch
+from torch import Tensor
+
+from marl_baselines.config.rollouts import CommNetConfig
+from marl_baselines.envs.task import Task
+from marl_baselines.envs.team import Team
+from marl_baselines.errors import UserError
+from marl_baselines.exploration.mixture import Mode
+from marl_baselines.learners.needs import Needs
+from marl_baselines.learners.rollouts.learner import RolloutLearner, rollout_needs, sampled, taken
+from marl_baselines.learners.rollouts.rollout import Rollout
+from marl_baselines.learners.stack import Stack
+from marl_baselines.nn.layers import Layers, Net, Shape
+from marl_baselines.nn.rng import RunRng
+
+
+def shapes_of(config: CommNetConfig, team: Team) -> dict[str, Shape]:
+    width, gain = config.hidden[-1], 2**0.5 if config.activation == "relu" else 1.0
+    inputs, outputs = [3 * width, *config.hidden[:-1]], list(config.hidden)
+    outputs[-1] *= 4 if config.cell == "lstm" else 1
+    shapes = {"encode": Shape(team.obs_size, width, config.encoder_spread)}
+    for hop in range(config.hops if config.cell == "mlp" else 1):
+        for layer, (size, out) in enumerate(zip(inputs, outputs, strict=True)):
+            shapes[f"{hop}.{layer}"] = Shape(size, out, gain * size**-0.5)
+    return shapes | {"heads": Shape(width, team.actions + 1, 0.01)}
+
+
+class CommNet(RolloutLearner):
+    update_metrics = ("actor_loss",)
+
+    def __init__(self, stack: Stack) -> None:
+        super().__init__(stack)
+        self.config = config = stack.config_as(CommNetConfig)
+        self.network = self.networks.layers("commnet", shapes_of(config, stack.team))
+        self.width = config.hidden[-1]
+        # With a recurrent cell: 1 if the agent was there on the step before, its h, an LSTM's cell.
+        self.memory_size = 1 + self.width * ["mlp", "rnn", "lstm"].index(config.cell)
+        self.activation = torch.relu if config.activation == "relu" else torch.tanh
+        self.others = 1 - torch.eye(stack.team.agents, device=stack.device)
+        self.gamma = stack.option("gamma")
+        self.entropy, self.entropy_steps, self.baseline_weight = (
+            stack.option(x)[..., None] for x in ("entropy", "entropy_last_step", "baseline_weight")
+        )
+
+    @staticmethod
+    def needs(config: CommNetConfig, task: Task, team: Team) -> Needs:
+        if config.radius is not None and "position" not in team.declared:
+            raise UserError(
+                f"radius needs the agents' places, and {task.name} declares no position"
+            )
+        if config.supervised and not (team.declared.get("targets") and task.is_native()):
+            raise UserError(f"supervised learning needs targets, and {task.name} declares none")
+        return rollout_needs(config, task, team, shapes_of(config, team))
+
+    def heard(self, h: Tensor, obs: Tensor, speaks: Tensor) -> Tensor:
+        """Return c [R, N, ..., H]: the mean h of the others who speak, or 0 if there is none."""
+        if not self.config.communicate:
+            return torch.zeros_like(h)
+        if self.config.radius is None:
+            said = h * speaks
+            count = speaks.sum(1, keepdim=True) - speaks
+            return (said.sum(1, keepdim=True) - said) / count.clamp(min=1)
+        columns = list(self.stack.team.declared["position"])
+        places = (
+            obs[..., columns].movedim(1, -2) / self.networks.scaling.factor[:, columns]
+        ).round()
+        near = (places[..., None, :] - places[..., None, :, :]).abs().amax(-1) <= self.config.radius
+        links = near * self.others * speaks.movedim(1, -2).mT  # [R, ..., N, N]
+        return (links @ h.movedim(1, -2) / links.sum(-1, keepdim=True).clamp(min=1)).movedim(-2, 1)
+
+    def hop(self, net: Net, hop: int, h: Tensor, c: Tensor, first: Tensor) -> Tensor:
+        """Apply f, but for its last activation."""
+        x = net(f"{hop}.0", h, c, first)
+        for layer in range(1, len(self.config.hidden)):
+            x = net(f"{hop}.{layer}", self.activation(x))
+        return x
+
+    def forward(self, net: Net, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the logits with the baseline after them, [R, N, ..., A + 1], and the memory."""
+        first, present = net("encode", obs), self.present(obs)
+        if self.config.cell == "mlp":
+            h = first
+            for hop in range(self.config.hops):
+                c = self.heard(h, obs, present) if hop else torch.zeros_like(h)
+                h = self.activation(self.hop(net, hop, h, c, first))
+            return net("heads", h), present
+        was_there, h, cell = memory.tensor_split([1, 1 + self.width], dim=-1)
+        x = self.hop(net, 0, h, self.heard(h, obs, was_there * present), first)
+        if self.config.cell == "lstm":
+            write, forget, read, new = x.chunk(4, dim=-1)
+            cell = forget.sigmoid() * cell + write.sigmoid() * new.tanh()
+        h = read.sigmoid() * cell.tanh() if self.config.cell == "lstm" else self.activation(x)
+        return net("heads", h), torch.cat([present, h, cell], dim=-1)
+
+    def logits(self, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        outputs, memory = self.forward(self.network.mlp.opened(), obs, memory)
+        return self.legal_only(outputs[..., :-1], obs), memory
+
+    def sample(self, obs: Tensor, memory: Tensor, rng: RunRng) -> tuple[Tensor, Tensor]:
+        logits, memory = self.logits(obs, memory)
+        return sampled(logits, rng), memory
+
+    def greedy(self, obs: Tensor, memory: Tensor, rng: RunRng) -> tuple[Tensor, Tensor]:
+        logits, memory = self.logits(obs, memory)
+        return logits.argmax(-1), memory
+
+    def act(self, obs: Tensor, memory: Tensor, rng: RunRng, step: Tensor) -> tuple[Tensor, Tensor]:
+        return self.sample(obs, memory, rng)
+
+    def returns(self, rollout: Rollout) -> Tensor:
+        """Return the rewards to go. The baseline stands in for what lies beyond the rollout."""
+        reward = rollout.reward
+        after = torch.zeros_like(reward)
+        if self.config.team_reward:  # the episode goes on for the team when an agent leaves
+            reward = reward.mean(1, keepdim=True).expand_as(reward)
+            rollout = rollout._replace(terminated=rollout.over.expand_as(reward))
+        if self.config.bootstrap:
+            net, memories = self.network.mlp.opened(), rollout.memory[:, :, 1:]
+
+            def baseline(obs: Tensor, memory: Tensor) -> Tensor:
+                return self.forward(net, obs, memory)[0][..., -1]
+
+            last = baseline(rollout.obs[:, :, -1:], rollout.recalled()[:, :, -1:])
+            after = rollout.values_after(last.expand(rollout.fresh.shape), baseline, memories)
+        return rollout.returns(reward, after, self.gamma, 1.0)
+
+    def update(self, rollout: Rollout) -> Tensor:
+        obs, steps = rollout.obs[:, :, :-1], rollout.action.shape[2]
+        returns = self.returns(rollout)
+        bonus = self.entropy * (1 - rollout.step / self.entropy_steps).clamp(min=0)
+
+        def loss(layers: Layers) -> Tensor:
+            net = layers.opened()
+            if self.config.cell == "mlp":
+                outputs = self.forward(net, obs, rollout.memory)[0]
+            else:
+                outputs, _ = rollout.unroll(
+                    lambda t, memory: self.forward(net, obs[:, :, t], memory),
+                    rollout.memory[:, :, 0],
+                    steps,
+                )
+            logs = self.legal_only(outputs[..., :-1], obs).log_softmax(-1)
+            if self.config.supervised:
+                return rollout.mean(-taken(logs, rollout.label))
+            advantage = returns - outputs[..., -1]
+            reinforce = -taken(logs, rollout.action) * advantage.detach()
+            entropy = -(logs.exp() * logs).sum(-1)
+            return rollout.mean(
+                reinforce + self.baseline_weight * advantage.square() - bonus * entropy
+            )
+
+        return self.network.minimise(loss)
+
+    def modes(self) -> list[Mode]:
+        return [self.mode("sampled", self.sample), self.mode("greedy", self.greedy)]

@@ -1,0 +1,102 @@
+"""What the learners from rollouts do alike."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from marl_baselines.config.rollouts import RolloutConfig
+from marl_baselines.envs.task import Task
+from marl_baselines.envs.team import Team
+from marl_baselines.errors import UserError
+from marl_baselines.exploration.mixture import Mode
+from marl_baselines.learners.needs import WEIGHT_COPIES, Needs
+from marl_baselines.learners.networks import DeepLearner
+from marl_baselines.learners.rollouts.collector import RolloutCollector
+from marl_baselines.learners.rollouts.rollout import Rollout
+from marl_baselines.nn.layers import Shape
+from marl_baselines.nn.mlp import ILLEGAL
+from marl_baselines.nn.rng import RunRng
+
+ACTIVATION_COPIES = 5
+
+Act = Callable[[Tensor, Tensor, RunRng], tuple[Tensor, Tensor]]
+
+
+class RolloutLearner(DeepLearner, ABC):
+    centred = False
+    update_metrics: tuple[str, ...]
+    memory_size: int  # M. Memory starts as zeros
+
+    @abstractmethod
+    def act(self, obs: Tensor, memory: Tensor, rng: RunRng, step: Tensor) -> tuple[Tensor, Tensor]:
+        """Map `obs` [R, N, E, D] and `memory` [R, N, E, M] to exploring actions and new memory."""
+
+    @abstractmethod
+    def update(self, rollout: Rollout) -> Tensor:
+        """Learn, and return `update_metrics` [R, metrics]."""
+
+    def collector(self) -> RolloutCollector:
+        return RolloutCollector(
+            self.networks, self.memory_size, self.act, self.update, self.update_metrics
+        )
+
+    def present(self, obs: Tensor) -> Tensor:
+        """Return [..., 1]: whether each agent acts."""
+        return obs[..., -1:] if self.stack.team.masked else torch.ones_like(obs[..., :1])
+
+    def legal_only(self, scores: Tensor, obs: Tensor) -> Tensor:
+        team = self.stack.team
+        return torch.where(obs[..., team.legal] > 0, scores, ILLEGAL) if team.masked else scores
+
+    def mode(self, name: str, act: Act) -> Mode:
+        remembering = Remembering(act, self.memory_size, self.present)
+        return Mode(
+            name, slice(0, len(self.stack.runs)), remembering, remembering.reset, alone=False
+        )
+
+
+class Remembering:
+    """A policy that keeps its own memory."""
+
+    def __init__(self, act: Act, size: int, present: Callable[[Tensor], Tensor]) -> None:
+        self.act, self.size, self.present = act, size, present
+        self.memory = torch.empty(0)
+
+    def __call__(self, obs: Tensor, rng: RunRng) -> Tensor:
+        if self.memory.shape[:3] != obs.shape[:3]:
+            self.memory = obs.new_zeros(*obs.shape[:3], self.size, dtype=torch.float32)
+        actions, memory = self.act(obs, self.memory, rng)
+        self.memory.copy_(memory * self.present(obs))
+        return actions
+
+    def reset(self) -> None:
+        self.memory.zero_()
+
+
+def sampled(logits: Tensor, rng: RunRng) -> Tensor:
+    return (logits + rng.gumbel(logits.shape[1:])).argmax(-1)
+
+
+def taken(values: Tensor, action: Tensor) -> Tensor:
+    return values.gather(-1, action[..., None])[..., 0]
+
+
+def rollout_needs(
+    config: RolloutConfig, task: Task, team: Team, shapes: Mapping[str, Shape], copies: int = 1
+) -> Needs:
+    if config.training_options:
+        trained = replace(task, options={**task.options, **config.training_options}).codec().team
+        if any(getattr(trained, x) != getattr(team, x) for x in ("agents", "obs_size", "actions")):
+            raise UserError("training_options must not change the agents, observations or actions")
+    widths = team.obs_size + sum(shape.inputs + shape.outputs for shape in shapes.values())
+    per_env = 4 * ACTIVATION_COPIES * team.agents * (widths + team.agents)
+    weights = copies * sum(shape.inputs * shape.outputs for shape in shapes.values())
+    memory = {"envs": config.envs * config.rollout * per_env, "hidden": 4 * WEIGHT_COPIES * weights}
+    return Needs(
+        memory=memory | {"eval_episodes": config.eval_episodes * per_env},
+        activations=team.agents * config.envs * config.rollout * max(config.hidden),
+        updates=config.steps // (config.envs * config.rollout),
+    )
