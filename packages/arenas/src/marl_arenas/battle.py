@@ -1,4 +1,4 @@
-"""MAgent2's battle (Zheng et al. 2018), with a fault of release 0.3.4 mended. It needs `[battle]`."""
+"""MAgent2's battle (Zheng et al. 2018), with a fault of release 0.3.4 mended."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ ByAgent = dict[str, Any]
 
 
 def parallel_env(map_size: int = 20, max_cycles: int = 100, **options: Any) -> "Battle":
-    """Make `battle_v4`, with its options. A map of 20 has 12 agents a side, and one of 40 has 64."""
+    """Make `battle_v4`, with its options. A map of 20 has 12 agents a side, and 40 has 64."""
     try:
         from magent2.environments import battle_v4
     except ImportError:

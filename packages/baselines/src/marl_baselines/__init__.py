@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from marl_baselines.analysis.tables import compare, marl_eval_data, report
     from marl_baselines.exploration.greedy import Greedy
     from marl_baselines.policies.evaluating import evaluate
+    from marl_baselines.policies.features import select_features
     from marl_baselines.policies.policy import load_policy
     from marl_baselines.policies.tables import load_tables
     from marl_baselines.policies.watching import watch
@@ -35,6 +36,7 @@ __all__ = [
     "report",
     "reproduce",
     "resume",
+    "select_features",
     "sweep",
     "train",
     "watch",
@@ -46,6 +48,7 @@ _LAZY = {
     "evaluate": "policies.evaluating",
     "load_policy": "policies.policy",
     "load_tables": "policies.tables",
+    "select_features": "policies.features",
     "watch": "policies.watching",
     "reproduce": "reproductions.study",
     "plot": "analysis.pictures",

@@ -85,10 +85,10 @@ class Batch:
     def _threaded(self, which: int, *free: Any) -> Callable[..., int]:
         loop, fixed = loops(self.game.kernels)[which], (self.game.rules, self.state, self.slots)
         edges = [self.count * part // self.threads for part in range(self.threads + 1)]
-        binding = partial(bind, free=free) if self.game.kernels.scalar else partial
+        binding: Any = partial(bind, free=free) if self.game.kernels.scalar else partial
         own, *others = (binding(loop, *fixed, *ends) for ends in pairwise(edges))
         if not others:
-            return own
+            return own  # type: ignore[no-any-return]
         pool = ThreadPoolExecutor(len(others))
 
         def together(*arguments: Any) -> int:

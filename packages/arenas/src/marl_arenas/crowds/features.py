@@ -87,7 +87,8 @@ class FeatureSelection(Game):
             )
         if not (3 <= len(data) <= MAX_ROWS and 1 <= data.shape[1] <= MAX_COLUMNS):
             raise ValueError(
-                f"X must have 3 to {MAX_ROWS:,} rows and 1 to {MAX_COLUMNS:,} columns, got {data.shape}"
+                f"X must have 3 to {MAX_ROWS:,} rows and 1 to {MAX_COLUMNS:,} columns, "
+                f"got {data.shape}"
             )
         classes, labels = np.unique(y.astype(str), return_inverse=True)
         if (y != y).any() or not 2 <= len(classes) < len(y):

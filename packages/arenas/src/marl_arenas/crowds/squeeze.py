@@ -1,6 +1,6 @@
 """Gaussian Squeeze (HolmesParker et al. 2014): the sum of all choices should hit a target.
 
-In one step each agent picks from 0 to 9. With x their sum, all get G = x exp(-(x - mu)^2 / sigma^2).
+Each agent picks once from 0 to 9. With x their sum, all get G = x exp(-(x - mu)^2 / sigma^2).
 """
 
 from typing import TYPE_CHECKING, Any, NamedTuple

@@ -99,7 +99,9 @@ class PredatorPrey(Game):
             np.zeros((*slots, 4), np.int32),
             np.zeros(slots),
             np.zeros((*slots, w.IDENTITY), np.uint8),
-            *(np.zeros(slots, np.int32) for _ in range(3)),
+            np.zeros(slots, np.int32),
+            np.zeros(slots, np.int32),
+            np.zeros(slots, np.int32),
             np.zeros(slots),
             np.zeros((count, w.SPARE_GROUPS + 1), np.int64),
         )

@@ -80,7 +80,8 @@ class Levers(Game):
         self.declared = {"targets": True}
 
     def blank(self, count: int) -> State:
-        return State(*np.zeros((2, count, self.agents), np.int64), np.zeros(count, np.int64))
+        numbers, pulled = np.zeros((2, count, self.agents), np.int64)
+        return State(numbers, pulled, np.zeros(count, np.int64))
 
     def info(self, state: State) -> dict[str, NDArray[Any]]:
         """`target` is the rank of each agent's number, and `share_pulled` is d / n."""

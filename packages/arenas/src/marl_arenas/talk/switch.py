@@ -101,7 +101,7 @@ class SwitchRiddle(Game):
 
     def scripts(self, seed: int) -> dict[str, Any]:
         def tell_if(condition: NDArray[np.bool_]) -> NDArray[np.int64]:
-            return condition[:, None] * np.ones(self.agents, np.int64)
+            return np.repeat(condition[:, None], self.agents, axis=1).astype(np.int64)
 
         return {
             "oracle": lambda state: tell_if(state.visited == 2**self.agents - 1),

@@ -1,7 +1,7 @@
 """The traffic junction (Sukhbaatar et al. 2016). Cars follow fixed routes, and must not meet.
 
-Action 0 is gas and 1 is brake. A car loses 0.01 times its age each step, and 5 in a collision. There
-is a spare slot for each entry, so that one stays empty for a step after its car has left.
+Action 0 is gas and 1 is brake. A car loses 0.01 times its age each step, and 5 in a collision.
+There is a spare slot for each entry, so that one stays empty for a step after its car has left.
 """
 
 from itertools import product

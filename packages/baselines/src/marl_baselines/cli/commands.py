@@ -72,6 +72,8 @@ def watch(
     /,
     video: Path | None = None,
     episodes: int = 3,
+    steps: int | None = None,
+    every: int = 1,
     explore: str | None = None,
     seed: int | None = None,
     variant: str | None = None,
@@ -83,6 +85,8 @@ def watch(
         folder: A run folder.
         video: A .gif or .mp4 file to write, in place of a window.
         episodes: Episodes to play.
+        steps: Cut each after so many. By default, as in the run's evaluations.
+        every: Show one frame in so many.
         explore: The strategy.
         seed: The seed.
         variant: Some `name=value` words of a sweep's point.
@@ -90,7 +94,7 @@ def watch(
     """
     run = {"explore": explore, "variant": variant}
     policy = marl_baselines.load_policy(folder, seed=seed, mode=mode, **run)
-    returns = marl_baselines.watch(policy, video=video, episodes=episodes)
+    returns = marl_baselines.watch(policy, video=video, episodes=episodes, steps=steps, every=every)
     played = (
         f"{policy.run.explore}, seed {policy.run.seed}, {policy.mode} {policy.run.variant}".strip()
     )

@@ -57,7 +57,7 @@ class StatelessMfConfig(StatelessConfig):
     final_episodes: Episodes = 100
     mean_field: bool = True
     """Let the critic see the neighbours' mean action. Without it, the agents are independent."""
-    memory: PerRun[Share] = 0.98
+    memory: PerRun[Share] = 0.9
     """The weight of past steps in the critic's fit is multiplied by this at each step."""
     warmup_steps: Steps = 20
     """Steps of uniform actions before the first fit."""
@@ -69,6 +69,7 @@ class StatelessMfQConfig(StatelessMfConfig):
 
     algorithm = "stateless-mf-q"
 
+    memory: PerRun[Share] = 0.995
     temperature_start: PerRun[Positive] = 2.0
     """The softmax's temperature at step 0."""
     temperature: PerRun[Positive] = 5e-4

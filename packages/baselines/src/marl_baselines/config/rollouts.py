@@ -71,8 +71,8 @@ class MfAcConfig(MeanFieldConfig):
 
     explore: Names = strategies
     """It samples from its own softmax."""
-    entropy: PerRun[Weight] = 0.02
-    """Weight of the policy's entropy."""
+    entropy: PerRun[Weight] = 0.1
+    """Weight of the policy's entropy. With less, a team may learn never to attack."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,7 +19,8 @@ Choose = Callable[[Rows], Sequence[int]]
 
 def endless(env: str) -> UserError:
     return UserError(
-        f"an episode of {env} went on for {LONGEST_EPISODE:,} steps; limit its time, or set eval_length"
+        f"an episode of {env} went on for {LONGEST_EPISODE:,} steps; limit its time, "
+        "or set eval_length"
     )
 
 

@@ -52,7 +52,8 @@ class NativeVector:
         acts: Any = envs.single_action_space
         masked = MASK in first_info or (ALIVE in first_info and not envs.metadata.get("crowd"))
         self.codec = Codec.of_arrays(envs.single_observation_space, acts, masked, envs.metadata)
-        self.team, self.info = self.codec.team, {}
+        self.team = self.codec.team
+        self.info: dict[str, Any] = {}
         self._type = None if self.team.crowd else np.float32
         if self.team.masked:
             self._exists = np.arange(self.team.actions) < acts.nvec[:, None]  # [N, A]

@@ -17,7 +17,7 @@ EVALUATION_COPIES = 16  # modes, and the masks of `dropout-mean`
 class Needs:
     memory: dict[str, int]  # bytes, by the option to lower for each
     activations: int = 0  # numbers in the widest layer of an update
-    updates: int = 0  # of its networks, in all
+    updates: int = 0  # in all, as far as they count towards repaying `torch.compile`
     warmup_steps: int = 0  # before the first of them
 
     @property

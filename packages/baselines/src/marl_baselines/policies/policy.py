@@ -28,7 +28,7 @@ class Policy:
         if learner.failed()[0]:
             raise UserError(f"the run {run.name} in {folder.path} failed: its loss was NaN")
         stack = learner.stack
-        self.run, self.mode, self.task = run, mode, stack.task
+        self.run, self.mode, self.task, self.team = run, mode, stack.task, stack.team
         self._mode, self._scaling = modes[mode], learner.scaling
         self._codec, self._keys = stack.task.codec(), stack.keys("policy")
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from marl_baselines.envs.episodes import play
+from marl_baselines.envs.episodes import LONGEST_EPISODE, play
 from marl_baselines.errors import UserError, require_extra
 from marl_baselines.policies.policy import Policy
 from marl_baselines.runs.files import replacing
@@ -19,8 +19,23 @@ MOST_EPISODES = 1_000
 DEFAULT_FPS = 10
 
 
-def watch(policy: Policy, *, video: StrPath | None = None, episodes: int = 3) -> list[float]:
-    """Show episodes in a window, or write them to a `.gif` or `.mp4`. Returns their returns."""
+def watch(
+    policy: Policy,
+    *,
+    video: StrPath | None = None,
+    episodes: int = 3,
+    steps: int | None = None,
+    every: int = 1,
+) -> list[float]:
+    """Show episodes in a window, or write them to a `.gif` or `.mp4`. Returns their returns.
+
+    Each is cut after `steps`, by default the run's `eval_length`. One frame in `every` is shown.
+    """
+    steps = policy.run.config.eval_length if steps is None else steps
+    if every < 1 or not (steps is None or 1 <= steps <= LONGEST_EPISODE):
+        raise UserError(
+            f"every and steps must be from 1 to {LONGEST_EPISODE:,}, got {every}, {steps}"
+        )
     if not 1 <= episodes <= MOST_EPISODES:
         raise UserError(f"episodes must be from 1 to {MOST_EPISODES:,}, got {episodes}")
     path = None if video is None else Path(video)
@@ -34,10 +49,9 @@ def watch(policy: Policy, *, video: StrPath | None = None, episodes: int = 3) ->
             for seed in derive(policy.run.seed, "watching", episodes):
                 returns.append(0.0)
                 policy.reset()
-                for returns[-1] in play(
-                    adapter, policy.choose, seed, policy.run.config.eval_length
-                ):
-                    yield adapter.env.render()
+                for step, returns[-1] in enumerate(play(adapter, policy.choose, seed, steps)):
+                    if step % every == 0:
+                        yield adapter.env.render()
 
         with closing(adapter.env):
             if path is None:

@@ -10,12 +10,15 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict, TypeVar, get_args
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from rich.console import Console
 from tabulate import tabulate
 
 from marl_baselines.errors import UserError, unknown
 from marl_baselines.experiment import Experiment
+from marl_baselines.policies.policy import load_policy
+from marl_baselines.policies.watching import watch
 from marl_baselines.reproductions import REPRODUCTIONS
 from marl_baselines.runs.files import replacing
 from marl_baselines.runs.folder import RunFolder, StrPath
@@ -79,15 +82,29 @@ class Study:
         )
 
     @contextmanager
-    def file(self, name: str) -> Iterator[Path]:
+    def file(self, name: str, listed: bool = True) -> Iterator[Path]:
         self.out.mkdir(parents=True, exist_ok=True)
         with replacing(self.out / name) as draft:
             yield draft
-        self.files.append(self.out / name)
+        self.files += [self.out / name] * listed
 
     def write(self, name: str, text: str) -> None:
         with self.file(name) as draft:
             draft.write_text(text + "\n", encoding="utf-8")
+
+    def animate(self, name: str, folder: RunFolder, **how: int) -> None:
+        """Film a folder's first run."""
+        watch(load_policy(folder), video=self.out / f"{name}.gif", **{"episodes": 1, **how})
+        self.files.append(self.out / f"{name}.gif")
+
+    @staticmethod
+    def band(panel: Any, rows: pd.DataFrame, metric: str, label: str) -> None:
+        """Draw a metric's mean over seeds, and their range."""
+        by_step = rows.groupby("step")[metric].agg(["mean", "min", "max"])
+        (line,) = panel.plot(by_step["mean"], label=label)
+        panel.fill_between(
+            by_step.index, by_step["min"], by_step["max"], color=line.get_color(), alpha=0.2, lw=0
+        )
 
     @contextmanager
     def picture(
@@ -139,7 +156,7 @@ def reproduce(
         scale=scale,
         tasks=tasks or all_tasks,
         preset=preset or next(iter(presets), ""),
-        threads=threads,
+        threads=threads or (1 if scale == "smoke" else None),  # workers take seconds to start
         console=plain_console(quiet),
     )
     module.run(study)

@@ -99,7 +99,7 @@ class SharedDqnCollector(OnlineCollector):
 
     def _choose(self, obs: NDArray[Any], alive: NDArray[np.bool_]) -> NDArray[np.int64]:
         """Act for the slots up to the last that is in use."""
-        used = alive.shape[1] - int(alive.any(0)[::-1].argmax())
+        used = alive.shape[1] - int(np.flip(alive.any(0)).argmax())
         actions, rng = np.zeros(alive.shape, np.int64), self.act_keys.ahead(self.step)
         seen = torch.from_numpy(obs[:, :used, None]).to(self.stack.device)
         greedy = self.learner.greedy(seen, rng)

@@ -2,8 +2,8 @@
 
     h0 = encode(o), c0 = 0      h(k+1) = f_k(hk, ck, h0)      c(k+1) = mean of the others' h(k+1)
 
-The last h gives the policy and a baseline, which REINFORCE trains. A recurrent network makes one hop
-per step, so that its c is a step old. The silent control has c = 0.
+The last h gives the policy and a baseline, which REINFORCE trains. A recurrent network makes one
+hop per step, so that its c is a step old. The silent control has c = 0.
 """
 
 import torch

@@ -4,7 +4,7 @@
     DIAL sends sigmoid(m + noise) in training, so that the reader's error reaches the sender, and
     the sign of m in execution.
 
-Everyone hears everyone. But where the environment declares a `channel`, only the agents at it speak,
+Everyone hears everyone. Where the environment declares a `channel`, only the agents at it speak,
 and only those at it on the next step hear. A message is -1 or 1, and 0 is none.
 """
 
@@ -27,7 +27,7 @@ from marl_baselines.nn.layers import Layers, Net, Shape, gru_shapes
 from marl_baselines.nn.mlp import one_hot
 from marl_baselines.nn.rng import RunRng
 
-# An agent's memory is its message, the chance behind it, its action as one-hot, and its GRUs' states.
+# An agent's memory is its message, the chance behind it, its one-hot action, its GRUs' states.
 MESSAGE, CHANCE, ACTION = 0, 1, 2
 
 

@@ -21,6 +21,7 @@ from marl_baselines.nn.mlp import ILLEGAL
 from marl_baselines.nn.rng import RunRng
 
 ACTIVATION_COPIES = 5
+SLOWER_TO_REPAY = 10  # than with a replay: these take longer to compile, and gain less by it
 
 Act = Callable[[Tensor, Tensor, RunRng], tuple[Tensor, Tensor]]
 
@@ -98,5 +99,5 @@ def rollout_needs(
     return Needs(
         memory=memory | {"eval_episodes": config.eval_episodes * per_env},
         activations=team.agents * config.envs * config.rollout * max(config.hidden),
-        updates=config.steps // (config.envs * config.rollout),
+        updates=config.steps // (config.envs * config.rollout) // SLOWER_TO_REPAY,
     )

@@ -1,7 +1,7 @@
 """Mean-field Q and mean-field actor-critic (Yang et al. 2018), with one network for all agents.
 
-The critic Q(o, a, m) sees m, the mean one-hot action of the agent's team on the step before. It moves
-towards lambda-returns that end in v(o') = sum over b of pi(b) Q'(o', b, m').
+The critic Q(o, a, m) sees m, the mean one-hot action of the agent's team on the step before. It
+moves towards lambda-returns that end in v(o') = sum over b of pi(b) Q'(o', b, m').
 
     Q:             pi is a softmax of Q / T. Agents act epsilon-greedily
     actor-critic:  pi is an actor that does not see m, and climbs ln pi(a) (return - v(o))

@@ -31,7 +31,7 @@ def _train(study: Study, task: str) -> list[RunFolder]:
     seeds, steps = study.by_scale((2, 400), laptop, (10, 10_000_000))
     options = {"seeds": seeds, "steps": steps, "eval_interval": 50_000, "eval_episodes": 20}
     if study.scale == "smoke":
-        options |= {"eval_interval": 400, "eval_episodes": 2, "final_episodes": 2, "threads": 1}
+        options |= {"eval_interval": 400, "eval_episodes": 2, "final_episodes": 2}
         options |= {"warmup_steps": 200, "replay_size": 400, "batch_size": 16}
     folders = []
     for group in PRESETS[study.preset]:
