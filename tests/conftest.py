@@ -14,7 +14,7 @@ def display():
     """A virtual screen, named in DISPLAY."""
     if shutil.which("Xvfb") is None:
         pytest.skip("needs Xvfb")
-    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "800x600x24", "-noreset"]
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1000x800x24", "-noreset"]
     with (
         subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server,
         pytest.MonkeyPatch.context() as patch,

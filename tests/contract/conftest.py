@@ -15,6 +15,8 @@ RING = {
     "rewards": [[[s, 1, 2], [3, 4, -s]] for s in range(5)],
     "max_cycles": 9,
 }
+TABLE = {"X": [[x * y % 7 for x in range(5)] for y in range(9)], "y": [0, 1, 1] * 3, "budget": 2}
+WORLD = {"size": 16, "predators": 6, "sheep": 5, "catch_distance": 3}
 CASES = [
     ("lbforaging", "Foraging-8x8-2p-2f-v4", {}),
     ("lbforaging", "Foraging-2s-6x6-4p-2f-coop-v3", {"max_cycles": 12, "action_masks": True}),
@@ -28,7 +30,17 @@ CASES = [
     ("marl_arenas", "Soccer-v0", {"max_cycles": 25}),
     ("marl_arenas", "GridGame2-v0", {}),
     ("marl_arenas", "StochasticGame-v0", RING),
+    ("marl_arenas", "GaussianSqueeze-v0", {"agents": 6, "mu": 20, "sigma": 10}),
+    ("marl_arenas", "FeatureSelection-v0", TABLE),
+    ("marl_arenas", "Ising-v0", {"size": 4, "start": "random", "max_cycles": 9}),
+    ("marl_arenas", "PredatorPrey-v0", WORLD | {"capacity": 12, "rabbits": 2, "max_cycles": 110}),
+    ("marl_arenas", "TigerSheepRabbit-v0", WORLD | {"phase": 4, "max_cycles": 20}),
+    ("marl_arenas", "Levers-v0", {"levers": 3, "pool": 7}),
+    ("marl_arenas", "TrafficJunction-v0", {"curriculum": True}),
+    ("marl_arenas", "SwitchRiddle-v0", {"prisoners": 4}),
 ]
+WITHOUT_CHANCE = {"GaussianSqueeze-v0", "FeatureSelection-v0"}
+ALWAYS_END_EARLY = WITHOUT_CHANCE | {"Levers-v0"}
 
 
 class Subject(NamedTuple):
@@ -39,6 +51,14 @@ class Subject(NamedTuple):
     @property
     def module(self):
         return importlib.import_module(self.package)
+
+    @property
+    def has_chance(self):
+        return self.id not in WITHOUT_CHANCE
+
+    @property
+    def can_time_out(self):
+        return self.id not in ALWAYS_END_EARLY
 
     def single(self, **options):
         return gymnasium.make(f"{self.package}:{self.id}", **self.options | options)

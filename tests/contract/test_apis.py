@@ -37,6 +37,9 @@ def test_pettingzoo_accepts_both_interfaces(subject):
 
 
 def test_pettingzoo_can_set_the_time_limit(subject):
+    if not subject.can_time_out:
+        pytest.skip("a game of one step")
+
     def waiting(make):  # the check assumes that no episode ends early
         def made(**options):
             env = make(**options, **{"stop_chance": 0} if subject.package == "ipd" else {})

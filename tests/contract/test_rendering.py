@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import ImageGrab
 
-from support.episodes import play
+from support.episodes import listed
 
 
 @pytest.mark.parametrize("mode", ["rgb_array", "ansi"])
@@ -26,8 +26,12 @@ def test_a_frame_follows_from_the_state_and_changes_nothing(subject, mode):
         frames.append(drawn.render())
         other.set_state(drawn.get_state())
         assert np.array_equal(other.render(), frames[-1])
-        actions = [drawn.action_space.sample()]
-        assert play(drawn, actions) == play(undrawn, actions)
+        actions = drawn.action_space.sample()
+        outcome, expected = (env.step(actions)[:4] for env in (drawn, undrawn))
+        assert list(map(listed, outcome)) == list(map(listed, expected))
+        frames.append(drawn.render())
+        if any(outcome[2:]):
+            assert listed(drawn.reset()[0]) == listed(undrawn.reset()[0])
     assert not all(np.array_equal(frames[0], frame) for frame in frames)
 
 
@@ -66,8 +70,9 @@ def test_the_window_shows_the_frame_after_each_reset_and_step(subject, display):
     drawn.reset(seed=0)
     for _ in range(3):
         actions = shown.action_space.sample()
-        shown.step(actions)
-        drawn.step(actions)
+        for env in (shown, drawn):
+            if any(env.step(actions)[2:4]):
+                env.reset()
         frame = drawn.render()
         left, top = getattr(shown.viewer.window, "native", shown.viewer.window).get_location()
         box = (left, top, left + frame.shape[1], top + frame.shape[0])

@@ -35,7 +35,8 @@ def test_reseeding_forgets_everything_before(subject, seed):
     actions = actions_for(new, seed)
     episodes(used, None, actions[:70])
     assert episodes(used, seed, actions) == episodes(new, seed, actions)
-    assert episodes(used, seed + 1, actions) != episodes(new, seed, actions)
+    differ = episodes(used, seed + 1, actions) != episodes(new, seed, actions)
+    assert differ == subject.has_chance
 
 
 @few
@@ -45,7 +46,8 @@ def test_observations_lie_in_their_spaces_and_share_no_memory(subject, seed):
     kept = [env.reset(seed=seed)[0]]
     for actions in actions_for(env, seed):
         obs, rewards, terminated, truncated, _ = env.step(actions)
-        assert {type(reward) for reward in rewards} == {float}
+        assert {type(reward) for reward in listed(rewards)} == {float}
+        assert type(rewards) is (np.ndarray if env.metadata.get("crowd") else list)
         assert type(terminated) is type(truncated) is bool
         assert not np.shares_memory(obs[0], obs[1])
         assert not np.shares_memory(obs[0], kept[-1][0])

@@ -15,7 +15,7 @@ def play(env, actions):
     seen = []
     for joint in actions:
         obs, rewards, terminated, truncated, _ = env.step(joint)
-        seen.append((listed(obs), list(rewards), terminated, truncated))
+        seen.append((listed(obs), listed(rewards), terminated, truncated))
         if terminated or truncated:
             seen.append(listed(env.reset()[0]))
     return seen

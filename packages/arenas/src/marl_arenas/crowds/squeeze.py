@@ -101,7 +101,7 @@ class GaussianSqueeze(Game):
         board.disc(0.5 + 10 * total / last, 2.7 - 2.4 * self.scores[total], 0.14, c.RED)
         board.write(5.5, 3.05, f"G, for sums from 0 to {last:,}", size=12)
         for action, count in enumerate(state.counts):
-            height = 2.3 * count / self.agents
+            height = 2.3 * count / max(1, state.counts.max())
             board.box(0.6 + action, 6.2 - height, 0.8, height, c.RED)
             board.write(1 + action, 6.0 - height, count, size=11)
             board.write(1 + action, 6.55, action)

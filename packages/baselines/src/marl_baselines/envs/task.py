@@ -92,5 +92,6 @@ class Task:
         except (TypeError, ValueError, AssertionError, ImportError, gymnasium.error.Error) as error:
             # Gymnasium repeats every option of the spec after the cause.
             cause = str(error).partition(" was raised from the environment creator")[0]
-            given = f" with {described(self.options)}" if self.options else ""
+            brief = {x: value for x, value in self.options.items() if len(str(value)) <= 100}
+            given = f" with {described(brief)}" if brief else ""
             raise UserError(f"cannot use {self.name}{given}: {cause}") from None

@@ -66,7 +66,7 @@ def watch(
     return returns
 
 
-def _write_gif(path: Path, frames: Iterator[Any], fps: float) -> None:
+def write_gif(path: Path, frames: Iterator[Any], fps: float) -> None:
     images = map(Image.fromarray, frames)
     next(images).save(path, save_all=True, append_images=images, duration=1000 / fps, loop=0)
 
@@ -81,4 +81,4 @@ def _write_mp4(path: Path, frames: Iterator[Any], fps: float) -> None:
             writer.append_data(np.pad(frame, sides, "edge"))
 
 
-_WRITERS = {".gif": _write_gif, ".mp4": _write_mp4}
+_WRITERS = {".gif": write_gif, ".mp4": _write_mp4}

@@ -1,6 +1,6 @@
 """Yang et al. 2017: predators learn to group when there are sheep, and to part for rabbits."""
 
-from marl_baselines.reproductions.predator_prey import train_predators
+from marl_baselines.reproductions.predator_prey import film_learning, train_predators
 from marl_baselines.reproductions.study import Study
 
 PHASE = 500
@@ -28,9 +28,7 @@ def run(study: Study) -> None:
                 study.at_least(
                     "learning: the gap, mean of the seeds", (sheep - rabbits).mean(), 0.4
                 )
-                study.animate(
-                    "world", folder, steps=study.by_scale(2, 2 * PHASE, 2 * PHASE), every=20
-                )
+                film_learning(study, folder, steps=study.by_scale(50, 4 * PHASE, 4 * PHASE))
             else:
                 study.near("random: the gap, mean of the seeds", (sheep - rabbits).mean(), 0, 0.05)
         for start in range(0, steps, 2 * PHASE):

@@ -1,8 +1,17 @@
 """Yang et al. 2017: selfish learning predators make Lotka-Volterra cycles with their prey."""
 
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from marl_baselines.analysis.cycles import cycles_of, fitted_lotka_volterra, lotka_volterra
+from marl_baselines.learners.problem import Problem
+from marl_baselines.learners.protocol import learner_of
+from marl_baselines.nn.backend import Backend
+from marl_baselines.policies.watching import write_gif
 from marl_baselines.reproductions.study import Study
 from marl_baselines.runs.folder import RunFolder
 
@@ -38,15 +47,29 @@ def run(study: Study) -> None:
     title = f"Predators and sheep on {size}x{size}, seed 0"
     with study.picture("populations", title, columns=2) as (in_time, plane):
         for at, (name, colour) in enumerate([("sheep", "C2"), ("predators", "C0")]):
-            in_time.semilogy(steps_of, seen[at], colour, label=name)
-            in_time.plot(
-                steps_of[late], orbit[at], "k--", linewidth=0.8, label="fitted Lotka-Volterra"
-            )
-        in_time.set(xlabel="steps", ylabel="population")
-        plane.loglog(*seen[:, late], "C4", linewidth=1)
-        plane.plot(*orbit, "k--", linewidth=0.8)
-        plane.set(xlabel="sheep", ylabel="predators")
-    study.animate("world", folder, steps=study.by_scale(2, 1_500, 1_500), every=25)
+            in_time.semilogy(steps_of, seen[at] + 1, colour, label=name)
+            in_time.plot(steps_of[late], orbit[at], colour, linestyle="--", linewidth=0.8)
+        in_time.set(xlabel="steps", ylabel="population + 1")
+        plane.loglog(*seen[:, late] + 1, "C4", linewidth=1)
+        plane.plot(*orbit, "k--", linewidth=0.8, label="fitted Lotka-Volterra")
+        plane.set(xlabel="sheep + 1", ylabel="predators + 1")
+    film_learning(study, folder, steps=study.by_scale(BLOCK, 1_500, 1_500))
+
+
+def film_learning(study: Study, folder: RunFolder, steps: int) -> None:
+    """Live through the start of the first run again. A frozen policy would not adapt."""
+    run = folder.experiment().runs[0]
+    config = replace(run.config, env_options=run.config.env_options | {"render_mode": "rgb_array"})
+    stack = Problem.of(config).stack([replace(run, config=config)], Backend())
+    collector: Any = learner_of(config)(stack).collector()
+
+    def frames() -> Iterator[Any]:
+        for step in range(0, steps + 1, BLOCK):
+            collector.advance(step)
+            yield collector.envs.vector.envs.render()[0]
+
+    with stack.backend.active(), closing(collector), study.file("world.gif") as draft:
+        write_gif(draft, frames(), fps=8)
 
 
 def train_predators(study: Study, name: str, env: str, size: int, **options: object) -> RunFolder:

@@ -119,7 +119,7 @@ class Study:
         yield panels
         labelled = (zip(*x.get_legend_handles_labels()[::-1], strict=True) for x in figure.axes)
         if lines := {label: line for pairs in labelled for label, line in pairs}:
-            across = max(1, int(size[0] / (0.7 + 0.075 * max(map(len, lines)))))
+            across = max(1, int(size[0] / (0.6 + 0.062 * max(map(len, lines)))))
             figure.legend(
                 lines.values(), lines, loc="outside lower center", ncols=across, frameon=False
             )

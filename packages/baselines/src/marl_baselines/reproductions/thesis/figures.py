@@ -53,7 +53,7 @@ def draw(study: Study, curves: AllCurves) -> None:
                     _as_in_the_thesis(panel, curves, task, strategies)
     if "8x8-4f" in trained:
         with study.picture("figure-5.8", f"Figure 5.8: autoregressive\n{SMOOTHING}") as (panel,):
-            for colour, mode in (("C4", "dropout"), ("C5", "coordinated"), ("C7", "greedy")):
+            for colour, mode in (("C4", "dropout"), ("C1", "coordinated"), ("C7", "greedy")):
                 label = mode if mode == "coordinated" else f"decentralised ({mode})"
                 _curve(panel, curves["8x8-4f", "autoregressive", mode], "8x8-4f", label, colour)
     if tasks := [task for task in HARD if task in trained]:
