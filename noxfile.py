@@ -64,10 +64,11 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    """Time us beside our peers. After `--`, name some of: single vector maddpg scaling commands."""
-    install(session, *EVERYTHING)
-    for name in PEER_PACKAGES:
-        install_peer(session, name)
+    """Time us beside our peers. After `--`, name some groups of `benchmarks/run.py`."""
+    install(session, *EVERYTHING, *GROUPS["extras"])
+    for name, group in zip(PEER_PACKAGES, ("single", "vector", "maddpg"), strict=True):
+        if group in (session.posargs or [group]):
+            install_peer(session, name)
     session.run("python", "benchmarks/run.py", "--peers", PEERS, *session.posargs)
 
 

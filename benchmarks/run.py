@@ -8,9 +8,11 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cases
 import psutil
 from rich import box
 from rich.console import Console
@@ -127,6 +129,51 @@ class Bench:
         _figures(full)
         yield Line("10 seeds with full replays, GiB", peak / 2**30, 1, at_most=2.5)
 
+    def arenas(self) -> Iterator[Line]:
+        for package, env_id, options in cases.ENVIRONMENTS:
+            for interface, rate in self.probe(
+                "arena", package=package, id=env_id, options=options
+            ).items():
+                yield Line(f"{env_id} {options or ''}, {interface}", rate, 1)
+
+    def learners(self) -> Iterator[Line]:
+        for (algorithm, env, steps, options), seeds in product(cases.LEARNERS, (1, 5)):
+            job = {"algorithm": algorithm, "env": env, "timed": steps, "settled": steps // 10}
+            rate = self.rate("learner", seeds=seeds, **job, **options)
+            yield Line(f"{algorithm} {options.get('cell', '')} on {env}, {seeds} seeds", rate, 1)
+
+    def tabular(self) -> Iterator[Line]:
+        peer = self.rate("linprog_minimax_q")
+        job = {
+            "algorithm": "minimax-q",
+            "env": "Soccer-v0",
+            "opponent": "random",
+            "settled": 50_000,
+        }
+        for seeds in (1, 5, 100):
+            rate = self.rate("learner", seeds=seeds, timed=100_000, **job)
+            yield Line(f"minimax-q, {seeds} seeds / a linprog a step", rate, peer, 100)
+        for name, seconds in self.probe("planning").items():
+            yield Line(f"{name}, seconds", seconds, 1, at_most=1 if "soccer" in name else None)
+
+    def million(self) -> Iterator[Line]:
+        job = {"algorithm": "shared-dqn", "env": "PredatorPrey-v0", "timed": 20, "settled": 3}
+        small, large = (
+            self.probe(
+                "learner",
+                cores=2,
+                torch_threads=2,
+                env_options={"size": size},
+                batch_size=batch,
+                **job,
+            )
+            for size, batch in [(1_000, 656), (10_000, 65_536)]
+        )
+        yield Line("a million predators, seconds a step", 1 / large["rate"], 1, at_most=4)
+        yield Line("a million predators, GiB", large["gib"], 1, at_most=6)
+        each = [1e6 / x["rate"] / x["train_predators"] for x in (large, small)]
+        yield Line("microseconds per predator, a million / 10,000", *each, at_most=2)
+
     def commands(self) -> Iterator[Line]:
         for name, seconds in self.probe("commands").items():
             yield Line(f"marl {name}, seconds", seconds, 1, at_most=3 if name == "report" else 0.5)
@@ -152,6 +199,7 @@ def _peak_memory(process: subprocess.Popen[bytes]) -> int:
 
 def main() -> None:
     groups = ["single", "vector", "maddpg", "scaling", "commands"]
+    groups += ["arenas", "learners", "tabular", "million"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, required=True, help="a virtual environment for each")
     parser.add_argument("groups", nargs="*", default=groups, help=f"some of {groups}")
