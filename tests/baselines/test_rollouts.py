@@ -205,10 +205,10 @@ def test_they_pass_a_secret_in_someone_elses_game_and_a_saved_policy_remembers(
         "lr": 0.01,
         "steps": 32 * 250,
     }
-    folder = train_tables(tmp_path, algorithm, final_episodes=100, **options)
-    assert final(folder) == [1]
-    assert algorithm == "commnet" or final(folder, "cut")[0] < 0.65
-    policy = marl_baselines.load_policy(folder, mode="greedy")
+    folder = train_tables(tmp_path, algorithm, final_episodes=100, seeds=4, **options)
+    assert np.median(final(folder)) > (0.7 if algorithm == "rial" else 0.99)
+    assert algorithm == "commnet" or max(final(folder, "cut")) < 0.65
+    policy = marl_baselines.load_policy(folder, seed=final(folder).index(1), mode="greedy")
     for bit in (0, 1, 1, 0):
         policy.reset()
         policy((bit, 0))

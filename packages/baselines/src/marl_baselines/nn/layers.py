@@ -62,7 +62,12 @@ class Net:
         x_gates, x_new = self(f"{name} input", x).split([2 * width, width], dim=-1)
         h_gates, h_new = self(f"{name} state", h).split([2 * width, width], dim=-1)
         reset, keep = (x_gates + h_gates).sigmoid().chunk(2, dim=-1)
-        return torch.addcmul(x_new, reset, h_new).tanh().lerp(h, keep)
+        return tanh(torch.addcmul(x_new, reset, h_new)).lerp(h, keep)
+
+
+def tanh(x: Tensor) -> Tensor:
+    """On a CPU, this takes half the time of `torch.tanh`."""
+    return (2 * x).sigmoid() * 2 - 1
 
 
 def gru_shapes(name: str, inputs: int, width: int) -> dict[str, Shape]:

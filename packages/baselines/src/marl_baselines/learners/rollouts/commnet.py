@@ -18,16 +18,18 @@ from marl_baselines.learners.needs import Needs
 from marl_baselines.learners.rollouts.learner import RolloutLearner, rollout_needs, sampled, taken
 from marl_baselines.learners.rollouts.rollout import Rollout
 from marl_baselines.learners.stack import Stack
-from marl_baselines.nn.layers import Layers, Net, Shape
+from marl_baselines.nn.layers import Layers, Net, Shape, tanh
 from marl_baselines.nn.rng import RunRng
 
 
 def shapes_of(config: CommNetConfig, team: Team) -> dict[str, Shape]:
     width, gain = config.hidden[-1], 2**0.5 if config.activation == "relu" else 1.0
-    inputs, outputs = [3 * width, *config.hidden[:-1]], list(config.hidden)
+    outputs = list(config.hidden)
     outputs[-1] *= 4 if config.cell == "lstm" else 1
     shapes = {"encode": Shape(team.obs_size, width, config.encoder_spread)}
     for hop in range(config.hops if config.cell == "mlp" else 1):
+        # Before the first hop, h is h0 and c is 0.
+        inputs = [width if config.cell == "mlp" and hop == 0 else 3 * width, *config.hidden[:-1]]
         for layer, (size, out) in enumerate(zip(inputs, outputs, strict=True)):
             shapes[f"{hop}.{layer}"] = Shape(size, out, gain * size**-0.5)
     return shapes | {"heads": Shape(width, team.actions + 1, 0.01)}
@@ -43,7 +45,7 @@ class CommNet(RolloutLearner):
         self.width = config.hidden[-1]
         # With a recurrent cell: 1 if the agent was there on the step before, its h, an LSTM's cell.
         self.memory_size = 1 + self.width * ["mlp", "rnn", "lstm"].index(config.cell)
-        self.activation = torch.relu if config.activation == "relu" else torch.tanh
+        self.activation = torch.relu if config.activation == "relu" else tanh
         self.others = 1 - torch.eye(stack.team.agents, device=stack.device)
         self.gamma = stack.option("gamma")
         self.entropy, self.entropy_steps, self.baseline_weight = (
@@ -76,9 +78,9 @@ class CommNet(RolloutLearner):
         links = near * self.others * speaks.movedim(1, -2).mT  # [R, ..., N, N]
         return (links @ h.movedim(1, -2) / links.sum(-1, keepdim=True).clamp(min=1)).movedim(-2, 1)
 
-    def hop(self, net: Net, hop: int, h: Tensor, c: Tensor, first: Tensor) -> Tensor:
+    def hop(self, net: Net, hop: int, *inputs: Tensor) -> Tensor:
         """Apply f, but for its last activation."""
-        x = net(f"{hop}.0", h, c, first)
+        x = net(f"{hop}.0", *inputs)
         for layer in range(1, len(self.config.hidden)):
             x = net(f"{hop}.{layer}", self.activation(x))
         return x
@@ -87,17 +89,16 @@ class CommNet(RolloutLearner):
         """Return the logits with the baseline after them, [R, N, ..., A + 1], and the memory."""
         first, present = net("encode", obs), self.present(obs)
         if self.config.cell == "mlp":
-            h = first
-            for hop in range(self.config.hops):
-                c = self.heard(h, obs, present) if hop else torch.zeros_like(h)
-                h = self.activation(self.hop(net, hop, h, c, first))
+            h = self.activation(self.hop(net, 0, first))
+            for hop in range(1, self.config.hops):
+                h = self.activation(self.hop(net, hop, h, self.heard(h, obs, present), first))
             return net("heads", h), present
         was_there, h, cell = memory.tensor_split([1, 1 + self.width], dim=-1)
         x = self.hop(net, 0, h, self.heard(h, obs, was_there * present), first)
         if self.config.cell == "lstm":
             write, forget, read, new = x.chunk(4, dim=-1)
-            cell = forget.sigmoid() * cell + write.sigmoid() * new.tanh()
-        h = read.sigmoid() * cell.tanh() if self.config.cell == "lstm" else self.activation(x)
+            cell = forget.sigmoid() * cell + write.sigmoid() * tanh(new)
+        h = read.sigmoid() * tanh(cell) if self.config.cell == "lstm" else self.activation(x)
         return net("heads", h), torch.cat([present, h, cell], dim=-1)
 
     def logits(self, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
