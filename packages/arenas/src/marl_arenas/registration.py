@@ -21,6 +21,7 @@ GAMES = {
     "Levers-v0": "talk.levers:Levers",
     "TrafficJunction-v0": "talk.traffic:TrafficJunction",
     "SwitchRiddle-v0": "talk.switch:SwitchRiddle",
+    "Combat-v0": "combat.game:Combat",
 }
 
 

@@ -19,7 +19,7 @@ COMMON = {
 }
 COMMON |= {"entropy": 0.0, "bootstrap": False, "eval_episodes": 500}
 SMALL: dict[str, Any] = {"hidden": [32, 32], "seeds": 5, "lr": 2e-3, "final_episodes": 10_000}
-PUBLISHED: dict[str, Any] = {"hidden": [128, 128], "seeds": 1, "lr": 3e-4, "final_episodes": 10_000}
+PUBLISHED: dict[str, Any] = {"hidden": [128, 128], "seeds": 1, "lr": 5e-4, "final_episodes": 10_000}
 
 
 def best_silent(pool: int) -> float:
