@@ -14,6 +14,8 @@ ENVIRONMENTS = [
     ("marl_arenas", "TrafficJunction-v0", {}),
     ("marl_arenas", "TrafficJunction-v0", {"level": "hard"}),
     ("marl_arenas", "SwitchRiddle-v0", {}),
+    ("marl_arenas", "Combat-v0", {}),
+    ("marl_arenas", "Combat-v0", {"scenario": "15v16"}),
 ]
 
 SMALL_TRAFFIC = {"env_options": {"vision": 0, "slot_ids": False}}

@@ -100,7 +100,6 @@ def test_real_environments_train(tmp_path, env, agents):
     ("env", "options", "named"),
     [
         (RELAY, {"counter_sees": "text"}, "agent 'counter' observes a Text space"),
-        ("mpe2.simple_spread_v4:parallel_env", {"continuous_actions": True}, "actions Box"),
         ("mpe2.simple_spread_v4:parallel_env", {"agents": 2}, "agents"),
         ("CartPole-v1", {}, "observes a Box and acts in a Discrete"),
     ],

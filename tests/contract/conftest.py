@@ -38,6 +38,7 @@ CASES = [
     ("marl_arenas", "Levers-v0", {"levers": 3, "pool": 7}),
     ("marl_arenas", "TrafficJunction-v0", {"curriculum": True}),
     ("marl_arenas", "SwitchRiddle-v0", {"prisoners": 4}),
+    ("marl_arenas", "Combat-v0", {"allies": ["marine", "tank", "dropship"], "max_cycles": 60}),
 ]
 WITHOUT_CHANCE = {"GaussianSqueeze-v0", "FeatureSelection-v0"}
 ALWAYS_END_EARLY = WITHOUT_CHANCE | {"Levers-v0"}

@@ -2,8 +2,10 @@
 
 import subprocess
 import sys
+from functools import partial
 from types import SimpleNamespace
 
+import numpy as np
 import pettingzoo
 import pytest
 from gymnasium.utils.env_checker import check_env
@@ -44,7 +46,8 @@ def test_pettingzoo_can_set_the_time_limit(subject):
         def made(**options):
             env = make(**options, **{"stop_chance": 0} if subject.package == "ipd" else {})
             for agent in env.possible_agents:
-                env.action_space(agent).sample = int
+                space = env.action_space(agent)
+                space.sample = partial(np.zeros, space.shape, space.dtype) if space.shape else int
             return env
 
         return made

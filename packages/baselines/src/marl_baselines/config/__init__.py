@@ -31,6 +31,7 @@ _CONFIGS: list[type[Config]] = [
     rollouts.CommNetConfig,
     rollouts.RialConfig,
     rollouts.DialConfig,
+    deep.BicNetConfig,
 ]
 ALGORITHMS = {config.algorithm: config for config in _CONFIGS}
 

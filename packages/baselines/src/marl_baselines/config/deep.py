@@ -8,7 +8,9 @@ from annotated_types import Ge, Le, Len
 from marl_baselines.config.base import (
     Config,
     Count,
+    Envs,
     EpsilonConfig,
+    Names,
     PerRun,
     Positive,
     Rate,
@@ -74,12 +76,13 @@ class ReplayConfig(DeepConfig, EpsilonConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MaddpgConfig(ReplayConfig):
-    """MADDPG (Lowe et al. 2017): an actor and a centralised critic for each agent."""
+class ActorCriticConfig(ReplayConfig):
+    takes_continuous = True
 
-    algorithm = "maddpg"
-    learner = "maddpg:Maddpg"
-
+    noise_start: PerRun[Weight] = 0.3
+    """The scale of the noise on continuous actions at step 0, for `gaussian` and `ou`."""
+    noise_end: PerRun[Weight] = 0.05
+    """That from `epsilon_steps` on. It falls linearly."""
     gamma: PerRun[Share] = 0.8
     """Discount. Larger boards and longer games may need more."""
     tau: PerRun[Rate] = 0.05
@@ -90,3 +93,35 @@ class MaddpgConfig(ReplayConfig):
     """Adam's rate for the critics."""
     logit_penalty: PerRun[Weight] = 1e-3
     """Weight of the mean squared logit in an actor's loss."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaddpgConfig(ActorCriticConfig):
+    """MADDPG (Lowe et al. 2017): an actor and a centralised critic for each agent."""
+
+    algorithm, learner = "maddpg", "maddpg:Maddpg"
+
+
+@dataclass(frozen=True, kw_only=True)
+class BicNetConfig(ActorCriticConfig):
+    """BiCNet (Peng et al. 2017): one actor and one critic, recurrent along the agents."""
+
+    algorithm, learner = "bicnet", "bicnet:BicNet"
+    strategies = ("ou", "gaussian", "epsilon", "central-epsilon")
+
+    explore: Names = ("ou",)
+    envs: Envs = 64
+    hidden: tuple[Width, Width] = (64, 64)
+    """The widths of the GRUs, and of the layer after them."""
+    channel: Literal["gru", "mean", "none"] = "gru"
+    """How agents hear each other. `mean` is the CommNet control, and `none` the independent one."""
+    scale_obs: bool = False
+    max_grad_norm: PerRun[Positive] = 1.0
+    batch_size: BatchSize = 128
+    update_interval: Count = 32
+    replay_size: ReplaySize = 200_000
+    warmup_steps: Steps = 5_000
+    gamma: PerRun[Share] = 0.98
+    tau: PerRun[Rate] = 0.01
+    actor_lr: PerRun[Rate] = 3e-4
+    critic_lr: PerRun[Rate] = 1e-3

@@ -39,14 +39,18 @@ class Codec:
         metadata: Mapping[str, Any],
     ) -> None:
         self.names, self.observed = list(names), list(observed)
-        self.actions: list[spaces.Discrete[Any]] = []
+        self.actions: list[Any] = list(actions)
+        continuous = any(isinstance(space, spaces.Box) for space in actions)
         for name, seen, acts in zip(names, observed, actions, strict=True):
             _check_flat(name, seen)
-            if not isinstance(acts, spaces.Discrete):
-                raise UserError(f"agent {name!r} has actions {acts}; only Discrete is supported")
-            self.actions.append(acts)
+            if not (_is_bounded(acts) if continuous else isinstance(acts, spaces.Discrete)):
+                raise UserError(
+                    f"agent {name!r} has actions {acts}; all must be Discrete, or all a bounded "
+                    "Box of floats"
+                )
+        self.sizes = [spaces.flatdim(space) for space in actions]
         boxes: list[Any] = [spaces.flatten_space(space) for space in observed]
-        counts = {int(space.n) for space in self.actions}
+        counts = set(self.sizes)
         masked |= len(counts) > 1
         masked |= any(isinstance(space, spaces.Dict) and MASK in space.spaces for space in observed)
         size = max(box.low.size for box in boxes) + masked * (max(counts) + 1)
@@ -57,6 +61,7 @@ class Codec:
             agents=len(boxes),
             obs_size=size,
             actions=max(counts),
+            continuous=continuous,
             masked=masked,
             shared_reward=bool(metadata.get("shared_reward")),
             bounds=bounds,
@@ -66,22 +71,28 @@ class Codec:
 
     @classmethod
     def of_arrays(cls, seen: Any, acts: Any, masked: bool, metadata: Mapping[str, Any]) -> "Codec":
-        """Read a Box with a row per agent, and a MultiDiscrete."""
+        """Read spaces with a row per agent."""
+        chooses = (
+            isinstance(acts, spaces.MultiDiscrete) and len(acts.shape) == 1 and not acts.start.any()
+        )
+        steers = isinstance(acts, spaces.Box) and len(acts.shape) == 2
         if not (
-            isinstance(seen, spaces.Box)
-            and isinstance(acts, spaces.MultiDiscrete)
-            and seen.shape[:1] == acts.shape
-            and not acts.start.any()
+            isinstance(seen, spaces.Box) and (chooses or steers) and seen.shape[0] == acts.shape[0]
         ):
             raise UserError(
                 f"it has the spaces {seen} and {acts}, where a multi-agent env with arrays has "
-                "a Box with a row per agent and a MultiDiscrete from 0"
+                "a Box with a row per agent, and another or a MultiDiscrete from 0"
             )
-        agents = range(len(acts.nvec))
+        agents = range(acts.shape[0])
         described = agents[:1] if metadata.get("crowd") else agents
         bounds = [(np.ravel(seen.low[x]), np.ravel(seen.high[x])) for x in described]
         observed = [spaces.Box(*np.array(pair, float), dtype=np.float64) for pair in bounds]
-        actions = [spaces.Discrete(acts.nvec[agent]) for agent in described]
+        actions: list[Any] = [
+            spaces.Discrete(acts.nvec[x])
+            if chooses
+            else spaces.Box(acts.low[x], acts.high[x], dtype=acts.dtype)
+            for x in described
+        ]
         codec = cls(described, observed, actions, masked, metadata)
         if (numbering := codec.team.numbering) is not None:
             arrays = (np.resize(x, (len(agents), x.shape[1])) for x in numbering[:3])
@@ -99,15 +110,35 @@ class Codec:
         features: Any = np.ravel(obs) if type(space) is spaces.Box else spaces.flatten(space, obs)
         row[: len(features)] = features
         if self.team.masked:
-            legal = row[self.team.legal][: self.actions[agent].n]
+            legal = row[self.team.legal][: self.sizes[agent]]
             if isinstance(obs, Mapping):
                 mask = obs.get(MASK, mask)
             legal[:] = True if mask is None else np.asarray(mask, bool)[: len(legal)]
             legal[0] = legal[0] or not legal.any()  # it must play something
             row[-1] = 1
 
-    def action(self, agent: int, index: Any) -> int:
-        return int(index + self.actions[agent].start)
+    def action(self, agent: int, chosen: Any) -> Any:
+        space = self.actions[agent]
+        if not self.team.continuous:
+            return int(chosen + space.start)
+        return stretched(np.reshape(chosen[: self.sizes[agent]], space.shape), space)
+
+    def chosen(self, agent: int, action: Any) -> Any:
+        """The inverse of `action`."""
+        space = self.actions[min(agent, len(self.actions) - 1)]  # a crowd has one for all
+        if not self.team.continuous:
+            return int(action - space.start)
+        return np.ravel(2 * (action - space.low) / (space.high - space.low).clip(min=1e-30) - 1)
+
+
+def stretched(actions: NDArray[Any], space: spaces.Box) -> NDArray[Any]:
+    """Map -1 to 1 onto the bounds of a space."""
+    middle, reach = (space.high + space.low) / 2, (space.high - space.low) / 2
+    return np.clip(middle + reach * actions, space.low, space.high).astype(space.dtype)
+
+
+def _is_bounded(space: spaces.Space[Any]) -> bool:
+    return isinstance(space, spaces.Box) and space.is_bounded() and space.low.dtype.kind == "f"
 
 
 def _check_flat(name: Any, space: spaces.Space[Any]) -> None:

@@ -49,9 +49,12 @@ def reference_returns(
     if name != "random" and name not in scripts:
         raise unknown(f"reference policy of {task.name}:", name, ["random", *scripts])
 
-    def choose(rows: Rows) -> Sequence[int]:
+    def choose(rows: Rows) -> Sequence[Any]:
         if name in scripts:
-            return list(scripts[name](adapter.observed))
+            each = enumerate(scripts[name](adapter.observed))
+            return [adapter.codec.chosen(agent, action) for agent, action in each]
+        if team.continuous:
+            return list(rng.uniform(-1, 1, (team.agents, team.actions)))
         legal = rows[:, team.legal] if team.masked else 1
         return list((rng.random((team.agents, team.actions)) * legal).argmax(-1))
 

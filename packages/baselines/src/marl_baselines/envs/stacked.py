@@ -23,9 +23,9 @@ class StackedEnvs:
         return self.vector.reset(slots).reshape(self.shape)
 
     def step(self, actions: NDArray[np.int64]) -> Outcome:
-        """Play `actions` [R, E, N]. The outcome has [R, E] in place of [E]."""
+        """Play `actions` [R, E, N, ...]. The outcome has [R, E] in place of [E]."""
         obs, reward, terminated, timed_out, last_obs = self.vector.step(
-            actions.reshape(-1, self.shape[2])
+            actions.reshape(-1, *actions.shape[2:])
         )
         flags = (terminated.reshape(self.shape[:2]), timed_out.reshape(self.shape[:2]))
         return Outcome(obs.reshape(self.shape), reward.reshape(self.shape[:3]), *flags, last_obs)

@@ -21,6 +21,7 @@ class Team:
     agents: int  # N
     obs_size: int  # D
     actions: int  # A, of the agent with the most
+    continuous: bool = False  # then an action is A numbers from -1 to 1
     masked: bool = False
     shared_reward: bool = False  # every agent is paid the same reward, which counts once
     bounds: NDArray[np.float64] | None = None  # [2, N, D]: lowest and highest, where known

@@ -8,7 +8,7 @@ from gymnasium.vector import VectorEnv
 from numpy.typing import NDArray
 
 from marl_baselines.envs.adapters import Adapter
-from marl_baselines.envs.codec import ALIVE, MASK, Codec
+from marl_baselines.envs.codec import ALIVE, MASK, Codec, stretched
 
 SAVES_STATE = "saves_state"  # in `metadata`: `get_state()` gives JSON data, for `set_state()`
 
@@ -49,14 +49,15 @@ class NativeVector:
 
     def __init__(self, envs: VectorEnv[Any, Any, Any], first_info: Mapping[str, Any]) -> None:
         self.envs: Any = envs
-        acts: Any = envs.single_action_space
         masked = MASK in first_info or (ALIVE in first_info and not envs.metadata.get("crowd"))
-        self.codec = Codec.of_arrays(envs.single_observation_space, acts, masked, envs.metadata)
+        self.codec = Codec.of_arrays(
+            envs.single_observation_space, envs.single_action_space, masked, envs.metadata
+        )
         self.team = self.codec.team
         self.info: dict[str, Any] = {}
         self._type = None if self.team.crowd else np.float32
         if self.team.masked:
-            self._exists = np.arange(self.team.actions) < acts.nvec[:, None]  # [N, A]
+            self._exists = np.arange(self.team.actions) < np.c_[self.codec.sizes]  # [N, A]
 
     def _rows(self, obs: Any, info: Mapping[str, Any], slots: Any = ...) -> NDArray[np.float32]:
         team = self.team
@@ -76,6 +77,8 @@ class NativeVector:
         return self._rows(obs, self.info)
 
     def step(self, actions: NDArray[np.int64]) -> Outcome:
+        if self.team.continuous:
+            actions = stretched(actions, self.envs.single_action_space)
         obs, reward, terminated, truncated, info = self.envs.step(actions)
         rows, timed_out, self.info = self._rows(obs, info), truncated > terminated, info
         last_obs = rows[:0]

@@ -8,7 +8,7 @@ from torch import Tensor
 from marl_baselines.exploration.protocol import Objective, Policy, Setup
 from marl_baselines.exploration.thompson import Thompson
 from marl_baselines.nn.batch import joined
-from marl_baselines.nn.mlp import Mlp, one_hot
+from marl_baselines.nn.mlp import Mlp
 from marl_baselines.nn.rng import RunRng
 
 
@@ -32,7 +32,7 @@ class Autoregressive(Thompson):
     def coordinated(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Tensor:
         actions = self.dropout(actor[:, :1], obs[:, :1], rng)  # [R, agents so far, E]
         for agent in range(1, self.team.agents):
-            inputs = self.conditioned(obs, one_hot(actions, self.team.actions), agent)
+            inputs = self.conditioned(obs, self.actions.encoded(actions), agent)
             action = self.dropout(self.followers.mlp[:, agent - 1 : agent], inputs, rng)
             actions = torch.cat([actions, action], dim=1)
         return actions
@@ -49,7 +49,7 @@ class Autoregressive(Thompson):
         )
 
     def conditioned(self, obs: Tensor, actions: Tensor, agent: int) -> Tensor:
-        """Return an agent's observation, the one-hot actions before it, and zeros for the rest."""
+        """Return an agent's observation, the encoded actions before it, and zeros for the rest."""
         known = torch.cat([obs[:, agent : agent + 1].mT, joined(actions[:, :agent]).mT], dim=-2)
         unknown = (self.team.agents - 1 - agent) * self.team.actions
         return torch.nn.functional.pad(known, (0, 0, 0, unknown)).mT

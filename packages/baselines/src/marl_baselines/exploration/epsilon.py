@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Mapping
 
-import torch
 from torch import Tensor
 
 from marl_baselines.exploration.coins import Coins
-from marl_baselines.exploration.greedy import Greedy, uniform_actions
+from marl_baselines.exploration.greedy import Greedy, actions_of
 from marl_baselines.exploration.protocol import Objective, Policy, Setup, Strategy
 from marl_baselines.nn.mlp import Masks, Mlp
 from marl_baselines.nn.rng import RunRng
@@ -19,7 +18,7 @@ class Epsilon:
 
     def __init__(self, setup: Setup, inner: Strategy = Greedy) -> None:
         self.inner = inner(setup)
-        self.team = setup.team
+        self.actions = actions_of(setup.team)
         self.coins = self.coins_of(setup.option)
 
     @classmethod
@@ -28,8 +27,8 @@ class Epsilon:
 
     def act(self, actor: Mlp, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
         actions = self.inner.act(actor, obs, step, rng)
-        heads = self.coins.toss(step, actions.shape[1:], rng)
-        return torch.where(heads, uniform_actions(self.team, obs, rng), actions)
+        heads = self.coins.toss(step, obs.shape[1:3], rng)
+        return self.actions.where(heads, self.actions.uniform(obs, rng), actions)
 
     def masks(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Masks | None:
         return self.inner.masks(actor, obs, rng)

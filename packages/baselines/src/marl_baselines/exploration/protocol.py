@@ -60,7 +60,10 @@ class Exploration(Protocol):
     """
 
     def act(self, actor: Mlp, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
-        """Choose joint actions [R, N, E] for `obs` [R, N, E, D], after `step` [] steps."""
+        """Choose joint actions [R, N, E] for `obs` [R, N, E, D], after `step` [] steps.
+
+        Continuous ones are [R, N, E, A], from -1 to 1.
+        """
 
     def masks(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Masks | None:
         """Return the noise on the actor's hidden layers while it is trained on `obs`."""

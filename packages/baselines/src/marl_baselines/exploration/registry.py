@@ -15,6 +15,8 @@ STRATEGIES: "dict[str, Strategy | str]" = {
     "central-epsilon": "marl_baselines.exploration.epsilon:CentralEpsilon",
     "thompson": "marl_baselines.exploration.thompson:Thompson",
     "autoregressive": "marl_baselines.exploration.autoregressive:Autoregressive",
+    "gaussian": "marl_baselines.exploration.noise:Gaussian",
+    "ou": "marl_baselines.exploration.noise:OrnsteinUhlenbeck",
 }
 
 

@@ -34,8 +34,8 @@ class Thompson(Greedy):
         return actor(obs, self.masks(actor, obs, rng))
 
     def dropout(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Tensor:
-        return self.sample(actor, obs, rng).argmax(-1)
+        return self.actions.best(self.sample(actor, obs, rng))
 
     def dropout_mean(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Tensor:
         logits = self.sample(actor, obs.repeat(1, 1, self.eval_masks, 1), rng)
-        return torch.unflatten(logits, 2, (self.eval_masks, -1)).mean(2).argmax(-1)
+        return self.actions.best(torch.unflatten(logits, 2, (self.eval_masks, -1)).mean(2))

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from marl_baselines.exploration.greedy import uniform_actions
+from marl_baselines.exploration.greedy import actions_of
 from marl_baselines.learners.networks import Networks
 from marl_baselines.learners.replay import Replay
 from marl_baselines.learners.tally import Tally
@@ -29,7 +29,7 @@ class ReplayCollector:
         self.step = 0
         self.networks, self.stack, self.scaling = networks, networks.stack, networks.scaling
         self.config, self.team = networks.config, networks.team
-        self.act, self.update = act, update
+        self.act, self.update, self.actions = act, update, actions_of(self.team)
         self.act_keys, self.replay_keys = networks.keys("acting"), networks.keys("replay")
         self.tally = Tally(networks, update_metrics)
         self.envs = self.stack.envs(len(self.stack.runs), self.config.envs)
@@ -68,9 +68,13 @@ class ReplayCollector:
     def _choose(self, obs: Tensor) -> Tensor:
         rng, obs = self.act_keys.next(), obs.transpose(1, 2)  # [R, N, E, D]
         step = self.replay.steps[0] * self.config.envs
-        uniform = uniform_actions(self.team, obs, rng)
+        uniform = self.actions.uniform(obs, rng)
         chosen = self.act(obs, step, rng)  # [R, N, E]
-        return torch.where(step < self.config.warmup_steps, uniform, chosen).mT.contiguous()
+        return (
+            torch.where(step < self.config.warmup_steps, uniform, chosen)
+            .transpose(1, 2)
+            .contiguous()
+        )
 
     def _store_and_act(
         self, obs: Tensor, reward: Tensor, terminated: Tensor, timed_out: Tensor, last_obs: Tensor

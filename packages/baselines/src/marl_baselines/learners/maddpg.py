@@ -1,7 +1,8 @@
-"""MADDPG (Lowe et al. 2017) for discrete actions, as in section 3.3 of Christianos 2019.
+"""MADDPG (Lowe et al. 2017), as in section 3.3 of Christianos 2019.
 
 Agent i has an actor mu_i(o_i), which gives logits, and a critic Q_i(o_1..o_N, a_1..a_N) over
-one-hot actions. Both have target copies. Nothing is shared between agents.
+one-hot actions. Both have target copies. Nothing is shared between agents. A continuous action is
+the tanh of the actor's outputs.
 """
 
 from dataclasses import dataclass
@@ -9,13 +10,15 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from marl_baselines.exploration.greedy import actions_of
 from marl_baselines.exploration.mixture import Mixture, Mode
 from marl_baselines.learners.collector import ReplayCollector
 from marl_baselines.learners.needs import replay_needs
 from marl_baselines.learners.networks import DeepLearner
 from marl_baselines.learners.stack import Stack
+from marl_baselines.nn.actions import Choices
 from marl_baselines.nn.batch import Batch, joined
-from marl_baselines.nn.mlp import ILLEGAL, Mlp, one_hot
+from marl_baselines.nn.mlp import ILLEGAL, Mlp
 from marl_baselines.nn.rng import RunRng
 
 UPDATE_METRICS = ("critic_loss", "actor_loss", "mean_q")
@@ -27,11 +30,17 @@ def value(critic: Mlp, obs: Tensor, joint_action: Tensor) -> Tensor:
     return critic(torch.cat([state.mT, joint_action.mT], dim=-2).mT)[..., 0]
 
 
-def td_target(batch: Batch, target_actor: Mlp, target_critic: Mlp, gamma: Tensor) -> Tensor:
-    """Equation 3.7: r + gamma Q', or r alone after termination. A time-out still bootstraps."""
-    next_action = one_hot(target_actor(batch.next_obs).argmax(-1), batch.action.shape[-1])
-    next_q = value(target_critic, batch.next_obs, joined(next_action))
+def bootstrapped(batch: Batch, next_q: Tensor, gamma: Tensor) -> Tensor:
+    """Return r + gamma Q', or r alone after termination. A time-out still bootstraps."""
     return batch.reward + gamma * torch.where(batch.terminated, 0.0, next_q)  # [R, N, B]
+
+
+def td_target(
+    batch: Batch, target_actor: Mlp, target_critic: Mlp, gamma: Tensor, actions: Choices
+) -> Tensor:
+    """Equation 3.7."""
+    next_action = actions.encoded(actions.best(target_actor(batch.next_obs)))
+    return bootstrapped(batch, value(target_critic, batch.next_obs, joined(next_action)), gamma)
 
 
 def critic_loss(critic: Mlp, batch: Batch, target: Tensor) -> Tensor:
@@ -44,11 +53,12 @@ class ActorObjective:
     batch: Batch
     critic: Mlp
     logit_penalty: Tensor  # [R, 1, 1]
+    actions: Choices
 
     def loss(self, logits: Tensor, rng: RunRng, first_agent: int = 0) -> Tensor:
         """Equation 3.8: -Q_i, with agent i's replayed action swapped for a relaxed sample."""
         agents = slice(first_agent, first_agent + logits.shape[1])
-        relaxed = (logits + rng.gumbel(logits.shape[1:])).mT.softmax(-2)  # [R, n, A, B]
+        relaxed = self.actions.relaxed(logits, rng).mT  # [R, n, A, B]
         replayed = self.batch.action.mT  # [R, N, A, B]
         is_own = torch.eye(replayed.shape[1], dtype=torch.bool, device=logits.device)[agents]
         joint = torch.where(is_own[..., None, None], relaxed[:, :, None], replayed[:, None])
@@ -58,7 +68,9 @@ class ActorObjective:
         return (present * (self.logit_penalty * size - q)).mean(-1)
 
     def of(self, runs: slice) -> "ActorObjective":
-        return ActorObjective(self.batch.of(runs), self.critic[runs], self.logit_penalty[runs])
+        return ActorObjective(
+            self.batch.of(runs), self.critic[runs], self.logit_penalty[runs], self.actions
+        )
 
 
 class Maddpg(DeepLearner):
@@ -75,6 +87,7 @@ class Maddpg(DeepLearner):
         networks.keep("target_critic", self.target_critic.weights)
         self.gamma, self.tau = stack.option("gamma"), stack.option("tau")
         self.logit_penalty = stack.option("logit_penalty")
+        self.actions = actions_of(team)
         self.strategy = Mixture(stack.strategies, networks)
         self.noise = [networks.keys(use) for use in ("actor masks", "actor samples", "strategy")]
 
@@ -85,10 +98,10 @@ class Maddpg(DeepLearner):
         """Lines 11 to 17 of Algorithm 3, for all agents at once. Returns `UPDATE_METRICS`."""
         mask_rng, sample_rng, strategy_rng = [keys.next() for keys in self.noise]
 
-        target = td_target(batch, self.target_actor, self.target_critic, self.gamma)
+        target = td_target(batch, self.target_actor, self.target_critic, self.gamma, self.actions)
         critic_losses = self.critic.minimise(lambda critic: critic_loss(critic, batch, target))
 
-        objective = ActorObjective(batch, self.critic.fast, self.logit_penalty)
+        objective = ActorObjective(batch, self.critic.fast, self.logit_penalty, self.actions)
         masks = self.strategy.masks(self.actor.mlp, batch.obs, mask_rng)
         actor_losses = self.actor.minimise(
             lambda actor: objective.loss(actor(batch.obs, masks), sample_rng)

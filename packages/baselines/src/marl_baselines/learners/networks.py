@@ -64,9 +64,11 @@ class Networks:
     def critic(self, name: str, agents: int, inputs: int) -> Network[Mlp]:
         return self._add(name, self._initial(name, agents, inputs, 1), "critic_lr")
 
-    def layers(self, name: str, shapes: Mapping[str, Shape], copies: int = 1) -> Network[Layers]:
+    def layers(
+        self, name: str, shapes: Mapping[str, Shape], copies: int = 1, rate: str = "lr"
+    ) -> Network[Layers]:
         rng = self.stack.keys(f"weights of {name}").next()
-        return self._add(name, Layers.initial(shapes, copies, rng), "lr")
+        return self._add(name, Layers.initial(shapes, copies, rng), rate)
 
     def _initial(self, name: str, agents: int, inputs: int, outputs: int) -> Mlp:
         rng = self.stack.keys(f"weights of {name}").next()

@@ -7,6 +7,7 @@ from marl_baselines.config import Config
 from marl_baselines.envs.lookup import find_task
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
+from marl_baselines.errors import UserError
 from marl_baselines.experiment import Run
 from marl_baselines.exploration.registry import find_strategy
 from marl_baselines.learners.needs import Needs
@@ -26,6 +27,19 @@ class Problem:
         """`alike` has the same environment, which then is not made again."""
         task = alike.task if alike else find_task(config.env, config.env_options)
         team = alike.team if alike else task.codec().team
+        if team.continuous and not config.takes_continuous:
+            raise UserError(
+                f"{config.algorithm} needs Discrete actions, and those of {task.name} are "
+                "continuous; try maddpg or bicnet"
+            )
+        for name in config.explore:
+            if getattr(find_strategy(name), "continuous", None) not in (None, team.continuous):
+                theirs, fitting = (
+                    ("continuous", "gaussian") if team.continuous else ("discrete", "epsilon")
+                )
+                raise UserError(
+                    f"{name} cannot explore the {theirs} actions of {task.name}; try {fitting}"
+                )
         return cls(task, team, learner_of(config).needs(config, task, team))
 
     def stack(self, runs: Sequence[Run], backend: Backend) -> Stack:

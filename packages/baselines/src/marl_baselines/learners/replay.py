@@ -21,7 +21,8 @@ from marl_baselines.nn.rng import RunRng
 
 def row_fields(team: Team) -> list[int]:
     """Return the widths of a row's observation, action, reward, flag and distance back."""
-    return [team.agents * team.obs_size, team.agents, team.agents, 1, 1]
+    action = team.actions if team.continuous else 1
+    return [team.agents * team.obs_size, team.agents * action, team.agents, 1, 1]
 
 
 class Replay:
@@ -64,7 +65,7 @@ class Replay:
         reached = torch.where(timed_out[..., None, None], last_obs, obs).flatten(2)
         fields = [
             reached,
-            action,
+            action.flatten(2),
             reward,
             terminated[..., None],
             (serial - self.current)[..., None],
@@ -94,7 +95,11 @@ class Replay:
         if self.team.masked:
             ended = ended | (next_obs[..., self.team.legal].sum(-1) == 0)
             present = obs[..., -1]
-        return Batch(obs, one_hot(action, self.team.actions), reward, next_obs, ended, present)
+        if self.team.continuous:
+            action = torch.unflatten(action, 1, (self.team.agents, -1)).mT
+        else:
+            action = one_hot(action, self.team.actions)
+        return Batch(obs, action, reward, next_obs, ended, present)
 
     def tensors(self) -> Iterator[tuple[str, Tensor]]:
         """Yield the whole state. Rows come last, as far as `written` says they are in use then."""

@@ -14,7 +14,7 @@ class Tally:
     def __init__(self, networks: Networks, update_metrics: Sequence[str]) -> None:
         self.team, self.names = networks.team, update_metrics
         runs, envs, team = len(networks.stack.runs), networks.stack.config.envs, networks.team
-        bins = min(team.actions**team.agents, MOST_BINS)
+        bins = 1 if team.continuous else min(team.actions**team.agents, MOST_BINS)
         digits = [pow(team.actions, agent, bins) for agent in range(team.agents)]
         self.place_values = torch.tensor(digits, device=networks.stack.device)
 
@@ -41,6 +41,7 @@ class Tally:
         ago = (rewarded * (len(ended) + 1 - times)).amax((0, 2))  # 0 for never
         first = step - (ago - 1) * ended.shape[2]
         self.first_reward.add_(((self.first_reward == 0) & (ago > 0)) * first)
+        action = action[..., 0].long() if self.team.continuous else action  # all in one bin
         joint = (action * self.place_values).sum(-1) % self.joint_actions.shape[1]
         joint = joint.transpose(0, 1).flatten(1)
         self.joint_actions.scatter_add_(1, joint, torch.ones_like(joint, dtype=torch.float64))
@@ -59,6 +60,8 @@ class Tally:
             "rewarded_share": rewarded / steps,
             "first_reward_step": self.first_reward.where(self.first_reward > 0, torch.nan),
         }
+        if self.team.continuous:
+            del columns["action_entropy"]
         by_run = torch.stack(list(columns.values()), dim=1).tolist()
         for counts in (self.steps, self.joint_actions, self.updates):
             counts.zero_()

@@ -7,7 +7,7 @@ from torch import Tensor
 
 class Batch(NamedTuple):
     obs: Tensor  # [R, N, B, D]
-    action: Tensor  # [R, N, B, A], one-hot
+    action: Tensor  # [R, N, B, A], one-hot or continuous
     reward: Tensor  # [R, N, B]
     next_obs: Tensor  # [R, N, B, D]; after a time-out, the episode's true last observation
     terminated: Tensor  # [R, N or 1, B] bool; where set, that agent has no future

@@ -58,8 +58,12 @@ class Net:
 
     def gru(self, name: str, x: Tensor, h: Tensor) -> Tensor:
         """Step a gated recurrent unit (Cho et al. 2014) with the layers of `gru_shapes`."""
+        return self.gru_from(name, self(f"{name} input", x), h)
+
+    def gru_from(self, name: str, gates: Tensor, h: Tensor) -> Tensor:
+        """The same, after its input layer, which can take a whole sequence at once."""
         width = h.shape[-1]
-        x_gates, x_new = self(f"{name} input", x).split([2 * width, width], dim=-1)
+        x_gates, x_new = gates.split([2 * width, width], dim=-1)
         h_gates, h_new = self(f"{name} state", h).split([2 * width, width], dim=-1)
         reset, keep = (x_gates + h_gates).sigmoid().chunk(2, dim=-1)
         return tanh(torch.addcmul(x_new, reset, h_new)).lerp(h, keep)

@@ -33,7 +33,7 @@ class Policy:
         self._codec, self._keys = stack.task.codec(), stack.keys("policy")
 
     @property
-    def actors(self) -> dict[Any, Callable[..., int]]:
+    def actors(self) -> dict[Any, Callable[..., Any]]:
         """For each agent, by index or name: `actor(obs, action_mask=None)`, blind to the others."""
         if not self._mode.alone or self._codec.team.crowd:
             raise UserError(
@@ -69,7 +69,7 @@ class Policy:
         actions = {key: self._codec.action(agent, chosen[agent]) for key, agent in agents.items()}
         return actions if isinstance(obs, Mapping) else list(actions.values())
 
-    def _act_alone(self, agent: int, obs: Any, action_mask: Any = None) -> int:
+    def _act_alone(self, agent: int, obs: Any, action_mask: Any = None) -> Any:
         rows = self._codec.blank()
         self._fill(rows, agent, obs, action_mask)
         return self._codec.action(agent, self.choose(rows)[agent])
@@ -84,7 +84,7 @@ class Policy:
 
     def choose(self, rows: Rows) -> Sequence[int]:
         obs = self._scaling(torch.from_numpy(rows))[None, :, None]  # [1, N, 1, D]
-        return self._mode.act(obs, self._keys.next()).flatten().tolist()
+        return self._mode.act(obs, self._keys.next())[0, :, 0].tolist()
 
 
 def load_policy(

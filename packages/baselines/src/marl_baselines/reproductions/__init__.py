@@ -18,4 +18,5 @@ REPRODUCTIONS = {
     "levers": "CommNet pulls different levers (Sukhbaatar et al. 2016)",
     "traffic": "CommNet at a junction (Sukhbaatar et al. 2016)",
     "switch": "DIAL and RIAL on the switch riddle (Foerster et al. 2016)",
+    "combat": "BiCNet in five fights in the manner of StarCraft (Peng et al. 2017)",
 }

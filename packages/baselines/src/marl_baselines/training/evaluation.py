@@ -54,7 +54,7 @@ class Evaluator:
             mode.act(obs[lanes], rng[lanes])
             for mode, lanes in zip(self.modes, self.spans, strict=True)
         ]
-        return torch.cat(actions).mT.contiguous()
+        return torch.cat(actions).transpose(1, 2).contiguous()
 
     def scores(
         self, purpose: str, episodes: int, pause: Callable[[], None] = lambda: None

@@ -1,0 +1,150 @@
+"""BiCNet (Peng et al. 2017): actor and critic are bidirectional GRUs along the list of agents.
+
+All agents share them. Q_i depends on every agent's action, and the actor climbs the sum of all Q_i,
+so each action gets the gradients of all. The controls replace the GRUs by a dense layer, or by
+CommNet's mean.
+"""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from marl_baselines.config.deep import BicNetConfig
+from marl_baselines.envs.task import Task
+from marl_baselines.envs.team import Team
+from marl_baselines.errors import UserError
+from marl_baselines.exploration.mixture import Mixture, Mode
+from marl_baselines.learners.collector import ReplayCollector
+from marl_baselines.learners.maddpg import UPDATE_METRICS, bootstrapped
+from marl_baselines.learners.needs import Needs, replay_needs
+from marl_baselines.learners.networks import DeepLearner
+from marl_baselines.learners.stack import Stack
+from marl_baselines.nn.batch import Batch
+from marl_baselines.nn.layers import Layers, Net, Shape, gru_shapes
+from marl_baselines.nn.mlp import ILLEGAL
+from marl_baselines.nn.rng import RunRng
+
+
+def shapes_of(config: BicNetConfig, inputs: int, outputs: int) -> dict[str, Shape]:
+    width, last = config.hidden
+    mixing = {
+        "gru": gru_shapes("forth", width, width) | gru_shapes("back", width, width),
+        "mean": {"mix": Shape(2 * width, 2 * width)},
+        "none": {"mix": Shape(width, 2 * width)},
+    }[config.channel]
+    ends = {"join": Shape(2 * width + inputs, last), "out": Shape(last, outputs, 0.01)}
+    return {"embed": Shape(inputs, width), **mixing, **ends}
+
+
+def along_agents(net: Net, name: str, x: Tensor, present: Tensor, order: range) -> Tensor:
+    """Run a GRU over the agents. One that is absent passes the state on untouched."""
+    gates, states = net(f"{name} input", x).unbind(1), {}
+    state = torch.zeros_like(x[:, 0])
+    for agent in order:
+        state = states[agent] = state.lerp(
+            net.gru_from(name, gates[agent], state), present[:, agent]
+        )
+    return torch.stack([states[agent] for agent in range(len(order))], dim=1)
+
+
+@dataclass(frozen=True, eq=False)
+class TeamNet:
+    """An actor or a critic, from observations [R, N, B, D] and perhaps actions to [R, N, B, out]."""
+
+    layers: Layers
+    channel: str
+    team: Team
+
+    def __getitem__(self, runs: slice) -> "TeamNet":
+        return replace(self, layers=replace(self.layers, weights=self.layers.weights[runs]))
+
+    def __call__(self, obs: Tensor, *actions: Tensor) -> Tensor:
+        net, agents = self.layers.opened(), range(obs.shape[1])
+        present = obs[..., -1:] if self.team.masked else torch.ones_like(obs[..., :1])
+        inputs = torch.cat([obs, *actions], dim=-1)
+        x = net("embed", inputs).relu()
+        if self.channel == "gru":
+            mixed = [
+                along_agents(net, "forth", x, present, agents),
+                along_agents(net, "back", x, present, agents[::-1]),
+            ]
+        elif self.channel == "mean":
+            others = (present.sum(1, keepdim=True) - present).clamp(min=1)
+            mixed = [
+                net("mix", x, ((x * present).sum(1, keepdim=True) - x * present) / others).relu()
+            ]
+        else:
+            mixed = [net("mix", x).relu()]
+        outputs = net("out", net("join", *mixed, inputs).relu())
+        if actions or not self.team.masked:
+            return outputs
+        return torch.where(obs[..., self.team.legal] > 0, outputs, ILLEGAL)
+
+
+class BicNet(DeepLearner):
+    def __init__(self, stack: Stack) -> None:
+        super().__init__(stack)
+        config, team, networks = stack.config_as(BicNetConfig), stack.team, self.networks
+        self.channel, seen = config.channel, team.obs_size
+        self.actor = networks.layers(
+            "actor", shapes_of(config, seen, team.actions), rate="actor_lr"
+        )
+        self.critic = networks.layers(
+            "critic", shapes_of(config, seen + team.actions, 1), rate="critic_lr"
+        )
+        self.target_actor, self.target_critic = self.actor.copy(), self.critic.copy()
+        networks.keep("target_actor", self.target_actor.weights)
+        networks.keep("target_critic", self.target_critic.weights)
+        self.gamma, self.tau = stack.option("gamma"), stack.option("tau")
+        self.logit_penalty = stack.option("logit_penalty")
+        self.strategy = Mixture(stack.strategies, networks)
+
+    @staticmethod
+    def needs(config: BicNetConfig, task: Task, team: Team) -> Needs:
+        if not team.continuous:
+            raise UserError(
+                f"bicnet needs continuous actions, and {task.name} has none; try commnet"
+            )
+        return replay_needs(config, task, team)
+
+    def net(self, layers: Layers) -> TeamNet:
+        return TeamNet(layers, self.channel, self.stack.team)
+
+    def act(self, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
+        return self.strategy.act(self.net(self.actor.mlp), obs, step, rng)  # type: ignore[arg-type]
+
+    def critic_loss(self, critic: Layers, batch: Batch, target: Tensor) -> Tensor:
+        return mean_of_present(
+            (self.net(critic)(batch.obs, batch.action)[..., 0] - target).square(), batch
+        )
+
+    def actor_loss(self, actor: Layers, batch: Batch) -> Tensor:
+        """No action is detached. The penalty keeps tanh from saturating."""
+        outputs = self.net(actor)(batch.obs)
+        q = self.net(self.critic.fast)(batch.obs, outputs.tanh())[..., 0]
+        size = torch.where(outputs > ILLEGAL, outputs, 0.0).square().mean(-1)
+        return mean_of_present(self.logit_penalty * size - q, batch)
+
+    def update(self, batch: Batch) -> Tensor:
+        next_action = self.net(self.target_actor)(batch.next_obs).tanh()
+        next_q = self.net(self.target_critic)(batch.next_obs, next_action)[..., 0]
+        target = bootstrapped(batch, next_q, self.gamma)
+        critic_loss = self.critic.minimise(lambda critic: self.critic_loss(critic, batch, target))
+        actor_loss = self.actor.minimise(lambda actor: self.actor_loss(actor, batch))
+        self.target_actor.weights.lerp_(self.actor.mlp.weights, self.tau)
+        self.target_critic.weights.lerp_(self.critic.mlp.weights, self.tau)
+        return torch.cat([critic_loss, actor_loss, mean_of_present(target, batch)], dim=1)
+
+    def modes(self) -> list[Mode]:
+        modes = self.strategy.modes(self.net(self.actor.mlp))  # type: ignore[arg-type]
+        return [mode._replace(alone=self.channel == "none") for mode in modes]
+
+    def collector(self) -> ReplayCollector:
+        return ReplayCollector(self.networks, self.act, self.update, UPDATE_METRICS)
+
+
+def mean_of_present(values: Tensor, batch: Batch) -> Tensor:
+    """Average [R, N, B] to [R, 1]."""
+    present = batch.present.expand_as(values)
+    return ((values * present).sum((1, 2)) / present.sum((1, 2)).clamp(min=1))[:, None]

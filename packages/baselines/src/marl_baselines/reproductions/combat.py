@@ -1,0 +1,104 @@
+"""Peng et al. 2017: BiCNet learns to fight without demonstrations, in a game of our own.
+
+No statistic means anything alone: standing still has no contact. Read each beside the win rate.
+"""
+
+from contextlib import closing
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from tabulate import tabulate
+
+from marl_baselines.envs.lookup import find_task
+from marl_baselines.reproductions.study import Study
+
+ENV = "Combat-v0"
+CHANNELS = {"BiCNet": "gru", "independent": "none", "CommNet": "mean"}
+
+
+class Scenario(NamedTuple):
+    steps: int
+    scripts: list[str]
+    at_least: dict[str, float]
+    at_most: dict[str, float]
+    stretch: bool = False  # one seed, and no controls
+
+
+TASKS = {
+    "zergling": Scenario(1_000_000, ["closest", "kite"], {"won": 0.8}, {"contact": 0.02}),
+    "zealot": Scenario(
+        1_000_000, ["closest", "kite"], {"won": 0.9, "flee_contrast": 0.3}, {"taken": 60}
+    ),
+    "5v5": Scenario(1_000_000, ["closest", "weakest", "no-overkill"], {"won": 0.7}, {"wounded": 2}),
+    "15v16": Scenario(1_000_000, ["closest", "no-overkill"], {"won": 0.3}, {"wounded": 5}, True),
+    "dropships": Scenario(1_000_000, ["closest", "ferry"], {"won": 0.6, "rescue": 0.7}, {}, True),
+}
+
+
+def run(study: Study) -> None:
+    tables = []
+    with study.picture(
+        "combat", "Combat: the share of games won", len(study.tasks), sharey=True
+    ) as panels:
+        for name, panel in zip(study.tasks, panels, strict=True):
+            found = _scenario(study, name, TASKS[name], panel)
+            table = tabulate(found, "keys", "github", floatfmt=".3g", missingval="")
+            tables.append(f"## {name}\n\n{table}")
+    study.write("tables.md", "\n\n".join(tables))
+
+
+def _scenario(study: Study, name: str, scenario: Scenario, panel: Any) -> pd.DataFrame:
+    steps, episodes = study.by_scale((256, 2), (scenario.steps, 1_000), (4 * scenario.steps, 1_000))
+    options: dict[str, Any] = {"env": ENV, "env_options": {"scenario": name}, "steps": steps}
+    options |= {"eval_interval": max(256, steps // 20), "final_episodes": episodes}
+    if study.scale == "smoke":
+        options |= {"warmup_steps": 128, "eval_episodes": 2, "eval_length": 10, "replay_size": 256}
+    vector: Any = find_task(ENV, {"scenario": name}).vector(episodes)
+    with closing(vector):
+        statistics, found = vector.envs.game.statistics, {}
+        for script in ["random", *scenario.scripts]:
+            found[script] = statistics(_played(vector, script))
+    for learner, channel in list(CHANNELS.items())[: 1 if scenario.stretch else None]:
+        seeds = 1 if scenario.stretch or channel != "gru" else study.by_scale(1, 3, 5)
+        folder = study.train(
+            f"{name}-{learner.lower()}", "bicnet", channel=channel, seeds=seeds, **options
+        )
+        rows = folder.metrics().query("mode == 'greedy'")
+        study.band(panel, rows, "won", learner)
+        by_seed = [
+            statistics(row) for _, row in rows[rows["step"] == rows["step"].max()].iterrows()
+        ]
+        found[learner] = pd.DataFrame(by_seed).median().to_dict()
+        if channel == "gru":
+            study.animate(name, folder, every=1)
+            of = "one seed" if seeds == 1 else f"median of {seeds} seeds"
+            for judge, marks in [
+                (study.at_least, scenario.at_least),
+                (study.at_most, scenario.at_most),
+            ]:
+                for figure, mark in marks.items():
+                    judge(f"{name}, BiCNet: {figure}, {of}", found[learner][figure], mark)
+    shown = [*scenario.at_least, *scenario.at_most]
+    for player in [x for x in found if x != "BiCNet"]:
+        for figure in shown:
+            study.record(f"{name}, {player}: {figure}", found[player][figure])
+    for script, dashes in zip(scenario.scripts[::-1], ("--", ":"), strict=False):
+        label = "the best script" if dashes == "--" else "a plainer one"
+        panel.axhline(found[script]["won"], color="0.4", linestyle=dashes, linewidth=1, label=label)
+    panel.set(xlabel="steps", title=name, ylim=(-0.03, 1.03))
+    panel.ticklabel_format(axis="x", scilimits=(0, 0))
+    return pd.DataFrame(found).T[shown]
+
+
+def _played(vector: Any, script: str) -> dict[str, Any]:
+    """Return what the game reports at the end of each slot's first episode."""
+    space, rng = vector.envs.action_space, np.random.default_rng(0)
+    act = vector.envs.scripted_policies(0).get(script, lambda: rng.uniform(-1, 1, space.shape))
+    vector.reset(range(space.shape[0]))
+    playing, ends = np.ones(space.shape[0], np.bool_), dict[str, Any]()
+    while playing.any():
+        outcome = vector.step(act())
+        ends = {x: np.where(playing, now, ends.get(x, 0)) for x, now in vector.reports().items()}
+        playing &= ~(outcome.terminated | outcome.timed_out)
+    return ends
