@@ -19,7 +19,7 @@ AIMING |= {"batch_size": 64, "envs": 10, "update_interval": 10, "final_episodes"
 
 
 class Aiming(gymnasium.Env):
-    """Each agent sees a number, and loses its squared distance from that. Bounds and sizes differ."""
+    """Each agent sees a number, and loses its squared distance from that. Bounds differ."""
 
     observation_space = Tuple([Box(0, 1), Box(0, 1)])
     action_space = Tuple([Box(0, 1), Box(np.float32([-1, 0]), np.float32([1, 2]))])

@@ -59,7 +59,9 @@ def test_features_of_ones_own_table_are_found_whatever_their_scale():
     table = pd.DataFrame(rng.normal(size=(150, 25)) * 1000)
     labels = pd.Series(rng.choice(["ill", "well"], 150))
     table[7] = ((labels == "ill") + rng.normal(size=150) / 8) / 1000
-    assert marl_baselines.select_features(table, labels, budget=1, steps=400).tolist() == [7]
+    assert marl_baselines.select_features(table, labels, budget=1, steps=25).tolist() == [7]
+    with pytest.raises(UserError, match="over the budget of 1"):
+        marl_baselines.select_features(table, labels, budget=1, steps=1, epsilon_start=0)
     with pytest.raises(UserError, match=r"^.{0,200}class labels.{0,200}$"):
         marl_baselines.select_features(table, table[0])
 
@@ -146,6 +148,9 @@ def test_the_workflow_works_and_extending_equals_training_in_one_go(tmp_path, al
         ("clean", "Climbing-v0", "declares no counterfactuals"),
         ("stateless-mf-q", "Soccer-v0", "use mf-q"),
         ("mf-ac", "GaussianSqueeze-v0", "use stateless-mf-ac"),
+        ("mf-q", "PredatorPrey-v0", "would learn from all; use shared-dqn"),
+        ("tabular-iql", "Ising-v0", "use stateless-mf-q"),
+        ("shared-dqn", "Ising-v0", "use stateless-mf-q"),
         ("shared-dqn", "Soccer-v0", "is for crowds"),
     ],
 )

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -44,6 +45,18 @@ def test_tasks_of_the_thesis_run_alone_and_add_up_under_its_own_settings(tmp_pat
     assert RunFolder(tmp_path / names[1]).experiment().config.hidden == (100, 100)
     assert "Our guesses: dropout=0.1" in (tmp_path / "tables.md").read_text()
     assert "| 8x8-4f " in (tmp_path / "claims.md").read_text()
+    shutil.rmtree(tmp_path / names[1])  # as if it had been stopped halfway
+    reproduce("thesis", scale="smoke", out=tmp_path, tasks=["8x8-4f"], preset="thesis", quiet=True)
+    assert "6x6" not in (tmp_path / "claims.md").read_text()
+
+
+def test_one_more_task_keeps_the_results_of_the_others(tmp_path):
+    first, both = (
+        reproduce("switch", scale="smoke", out=tmp_path, tasks=[x], quiet=True)
+        for x in ("silent", "dial-4")
+    )
+    assert both[:1] == first
+    assert both[1]["name"].startswith("dial-4")
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,14 @@ def test_returns_equal_a_plain_loop_across_time_outs_terminations_and_the_rollou
             torch.testing.assert_close(ours[at[1:]], rollout.reward[at] + 0.9 * future)
 
 
+def test_a_time_out_of_pettingzoo_is_valued_as_a_state_in_which_agents_act():
+    game = {"env": "ipd:parallel_env", "env_options": {"max_cycles": 5}}
+    _, rollout = first_rollouts("mf-q", **game)
+    assert (
+        rollout.last_obs[..., -1][rollout.timed_out.expand_as(rollout.reward)].tolist() == [1] * 24
+    )
+
+
 def commnet_outputs(obs, **options):
     """Two steps, so that a recurrent network has had an exchange."""
     learner, _ = started("commnet", **TRAFFIC, **options)
@@ -287,6 +295,7 @@ def test_an_env_that_cannot_save_and_whose_agents_leave_resumes_in_mid_rollout(t
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        (SWITCH | {"steps": 600}, "before the first update"),
         (SWITCH | {"radius": 1}, "declares no position"),
         (SWITCH | {"supervised": True}, "needs targets"),
         (TRAFFIC | {"training_options": {"vision": 2}}, "must not change"),
@@ -296,4 +305,4 @@ def test_an_env_that_cannot_save_and_whose_agents_leave_resumes_in_mid_rollout(t
 )
 def test_what_commnet_cannot_do_is_refused_with_the_reason(tmp_path, options, message):
     with pytest.raises(UserError, match=message):
-        train_tables(tmp_path, "commnet", **options)
+        train_tables(tmp_path, "commnet", **{"steps": 640} | options)

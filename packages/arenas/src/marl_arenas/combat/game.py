@@ -134,7 +134,7 @@ class Combat(Game):
         )
         first, last = ((np.array([[0], [f.SIDE]]) - corner) * zoom).clip(0, PIXELS)
         board.box(0, 0, PIXELS, PIXELS, c.WALL)
-        board.box(*first, *last - first, c.PAPER)
+        board.box(first[0], first[1], last[0] - first[0], last[1] - first[1], c.PAPER)
         for x, y in ((np.arange(0, f.SIDE, 64)[:, None] - corner) * zoom).clip(first, last):
             board.line((x, first[1]), (x, last[1]), fill="#ececec")
             board.line((first[0], y), (last[0], y), fill="#ececec")

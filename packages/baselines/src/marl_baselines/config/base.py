@@ -36,6 +36,7 @@ class Config:
     learner: ClassVar[str]  # as `module:name` within `marl_baselines.learners`
     strategies: ClassVar[tuple[str, ...]] = ()  # the only ones that it can use, if not all
     takes_continuous: ClassVar[bool] = False
+    takes_crowds: ClassVar[bool] = False  # even those whose agents come and go
     tabular: ClassVar[bool] = False  # no networks, so no GPU, and one policy file for a whole stack
 
     env: str

@@ -21,7 +21,7 @@ from marl_baselines.config.deep import BatchSize, DeepConfig, Widths
 
 @dataclass(frozen=True, kw_only=True)
 class StatelessConfig(Config):
-    tabular = True
+    tabular = takes_crowds = True
 
     steps: Count = 1_000
     envs: Literal[1] = 1
@@ -102,6 +102,7 @@ class SharedDqnConfig(DeepConfig, EpsilonConfig):
     """One Q-network for a whole population (Yang et al. 2017), which learns as it lives."""
 
     algorithm, learner, strategies = "shared-dqn", "crowds.shared_dqn:SharedDqn", ("epsilon",)
+    takes_crowds = True
 
     steps: Count = 3_000
     envs: Envs = 1

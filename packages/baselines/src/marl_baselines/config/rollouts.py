@@ -17,6 +17,7 @@ from marl_baselines.config.base import (
     Weight,
 )
 from marl_baselines.config.deep import DeepConfig, Widths
+from marl_baselines.errors import UserError
 
 Length = Annotated[int, Ge(1), Le(1_000)]
 
@@ -34,6 +35,14 @@ class RolloutConfig(DeepConfig):
     """Discount."""
     training_options: dict[str, Any] = field(default_factory=dict)
     """Options of the environment that hold in training alone, such as a curriculum."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.last_step < (first := self.envs * self.rollout):
+            raise UserError(
+                f"steps={self.steps} would end before the first update, at envs x rollout = "
+                f"{first}; raise steps"
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,7 +139,8 @@ class MessageConfig(RolloutConfig, EpsilonConfig):
     """Widths of the GRUs."""
     epsilon_start: PerRun[Share] = 0.05
     lr: PerRun[Rate] = 2e-3
-    gamma: PerRun[Share] = 1.0
+    gamma: PerRun[Share] = 0.99
+    """Discount. The paper has 1, with which values grow for ever if episodes end by time-out."""
     communicate: bool = True
     """Without it, this is the silent control."""
     share: bool = True

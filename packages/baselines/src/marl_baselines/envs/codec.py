@@ -134,7 +134,7 @@ class Codec:
 def stretched(actions: NDArray[Any], space: spaces.Box) -> NDArray[Any]:
     """Map -1 to 1 onto the bounds of a space."""
     middle, reach = (space.high + space.low) / 2, (space.high - space.low) / 2
-    return np.clip(middle + reach * actions, space.low, space.high).astype(space.dtype)
+    return np.asarray(np.clip(middle + reach * actions, space.low, space.high), space.dtype)
 
 
 def _is_bounded(space: spaces.Space[Any]) -> bool:

@@ -120,6 +120,9 @@ class LoopedVector:
         # One reward for the whole team is paid to each agent.
         reward = np.broadcast_to(reward.reshape(len(obs), -1), obs.shape[:2]).astype(float)
         last_obs, self._infos = obs[timed_out], [one.info for one in self.adapters]
+        if (team := self.adapters[0].codec.team).masked:
+            # Their value is that of agents who could act on, which is all that a network has met.
+            last_obs[..., -1] = last_obs[..., team.legal].any(-1)
         for slot in np.flatnonzero(terminated | timed_out):
             obs[slot] = self.adapters[slot].reset(None)
         return Outcome(obs, reward, terminated, timed_out, last_obs)

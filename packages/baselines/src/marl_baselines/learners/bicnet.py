@@ -50,7 +50,7 @@ def along_agents(net: Net, name: str, x: Tensor, present: Tensor, order: range) 
 
 @dataclass(frozen=True, eq=False)
 class TeamNet:
-    """An actor or a critic, from observations [R, N, B, D] and perhaps actions to [R, N, B, out]."""
+    """An actor, or with actions a critic: from [R, N, B, D] to [R, N, B, outputs]."""
 
     layers: Layers
     channel: str

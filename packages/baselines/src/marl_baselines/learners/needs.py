@@ -43,3 +43,9 @@ def replay_needs(config: ReplayConfig, task: Task, team: Team) -> Needs:
         updates=config.steps // config.update_interval,
         warmup_steps=config.warmup_steps,
     )
+
+
+def crowd_learner(team: Team) -> str:
+    """Name the algorithm that suits a crowd."""
+    sees_nothing = team.is_stateless or team.declared.get("observes_mean_action")
+    return "stateless-mf-q" if sees_nothing else "shared-dqn"

@@ -1,16 +1,18 @@
 """An algorithm on an environment: checked against each other, before anything runs."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 from marl_baselines.config import Config
+from marl_baselines.envs.codec import ALIVE
 from marl_baselines.envs.lookup import find_task
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
 from marl_baselines.experiment import Run
 from marl_baselines.exploration.registry import find_strategy
-from marl_baselines.learners.needs import Needs
+from marl_baselines.learners.needs import Needs, crowd_learner
 from marl_baselines.learners.protocol import learner_of
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.backend import Backend
@@ -27,22 +29,33 @@ class Problem:
         """`alike` has the same environment, which then is not made again."""
         task = alike.task if alike else find_task(config.env, config.env_options)
         team = alike.team if alike else task.codec().team
-        if team.continuous and not config.takes_continuous:
-            raise UserError(
-                f"{config.algorithm} needs Discrete actions, and those of {task.name} are "
-                "continuous; try maddpg or bicnet"
-            )
-        for name in config.explore:
-            if getattr(find_strategy(name), "continuous", None) not in (None, team.continuous):
-                theirs, fitting = (
-                    ("continuous", "gaussian") if team.continuous else ("discrete", "epsilon")
-                )
-                raise UserError(
-                    f"{name} cannot explore the {theirs} actions of {task.name}; try {fitting}"
-                )
+        _check_kinds(config, task, team)
         return cls(task, team, learner_of(config).needs(config, task, team))
 
     def stack(self, runs: Sequence[Run], backend: Backend) -> Stack:
         found = {name: find_strategy(name) for name in {run.explore for run in runs}}
         strategies = tuple(found[run.explore] for run in runs)
         return Stack(runs=tuple(runs), strategies=strategies, backend=backend, **vars(self))
+
+
+def _check_kinds(config: Config, task: Task, team: Team) -> None:
+    if team.continuous and not config.takes_continuous:
+        raise UserError(
+            f"{config.algorithm} needs Discrete actions, and those of {task.name} are "
+            "continuous; try maddpg or bicnet"
+        )
+    for name in config.explore:
+        if getattr(find_strategy(name), "continuous", None) not in (None, team.continuous):
+            theirs, fitting = (
+                ("continuous", "gaussian") if team.continuous else ("discrete", "epsilon")
+            )
+            raise UserError(
+                f"{name} cannot explore the {theirs} actions of {task.name}; try {fitting}"
+            )
+    if team.crowd and not config.takes_crowds:
+        with closing(task.single().env) as env:
+            if ALIVE in env.reset(seed=0)[1]:
+                raise UserError(
+                    f"{task.name} is a crowd in which only some act, and {config.algorithm} would "
+                    f"learn from all; use {crowd_learner(team)}"
+                )

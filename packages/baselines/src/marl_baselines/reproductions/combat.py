@@ -37,15 +37,22 @@ TASKS = {
 
 
 def run(study: Study) -> None:
-    tables = []
+    tables, tasks = (
+        [],
+        [x for x in TASKS if study.covers(x, *(f"{x}-{y.lower()}" for y in _learners(x)))],
+    )
     with study.picture(
-        "combat", "Combat: the share of games won", len(study.tasks), sharey=True
+        "combat", "Combat: the share of games won", len(tasks), sharey=True
     ) as panels:
-        for name, panel in zip(study.tasks, panels, strict=True):
+        for name, panel in zip(tasks, panels, strict=True):
             found = _scenario(study, name, TASKS[name], panel)
             table = tabulate(found, "keys", "github", floatfmt=".3g", missingval="")
             tables.append(f"## {name}\n\n{table}")
     study.write("tables.md", "\n\n".join(tables))
+
+
+def _learners(task: str) -> dict[str, str]:
+    return {"BiCNet": "gru"} if TASKS[task].stretch else CHANNELS
 
 
 def _scenario(study: Study, name: str, scenario: Scenario, panel: Any) -> pd.DataFrame:
@@ -59,7 +66,7 @@ def _scenario(study: Study, name: str, scenario: Scenario, panel: Any) -> pd.Dat
         statistics, found = vector.envs.game.statistics, {}
         for script in ["random", *scenario.scripts]:
             found[script] = statistics(_played(vector, script))
-    for learner, channel in list(CHANNELS.items())[: 1 if scenario.stretch else None]:
+    for learner, channel in _learners(name).items():
         seeds = 1 if scenario.stretch or channel != "gru" else study.by_scale(1, 3, 5)
         folder = study.train(
             f"{name}-{learner.lower()}", "bicnet", channel=channel, seeds=seeds, **options

@@ -22,6 +22,7 @@ from marl_baselines.policies.watching import watch
 from marl_baselines.reproductions import REPRODUCTIONS
 from marl_baselines.runs.files import replacing
 from marl_baselines.runs.folder import RunFolder, StrPath
+from marl_baselines.training.journal import is_finished
 from marl_baselines.training.launch import carry_out, plain_console
 
 T = TypeVar("T")
@@ -62,6 +63,10 @@ class Study:
         folder = RunFolder(self.out / name)
         carry_out(Experiment(algorithm, options, grid or {}), folder, self.console)
         return folder
+
+    def covers(self, task: str, *folders: str) -> bool:
+        """Say whether a task is asked for, or was finished before, so that no result is lost."""
+        return task in self.tasks or all(is_finished(RunFolder(self.out / x)) for x in folders)
 
     def record(self, name: str, value: Any, reference: Any = None, holds: Any = None) -> None:
         """Add a figure, with what it is compared to and whether its pass mark holds."""
@@ -154,7 +159,8 @@ def reproduce(
     study = Study(
         out=Path(out or Path("runs", "-".join(filter(None, (name, preset, scale))))),
         scale=scale,
-        tasks=tasks or all_tasks,
+        tasks=tasks
+        or [x for x in all_tasks if scale == "paper" or x not in getattr(module, "PAPER_ONLY", ())],
         preset=preset or next(iter(presets), ""),
         threads=threads or (1 if scale == "smoke" else None),  # workers take seconds to start
         console=plain_console(quiet),

@@ -60,13 +60,11 @@ class Evaluator:
         self, purpose: str, episodes: int, pause: Callable[[], None] = lambda: None
     ) -> Scores:
         """Play the episodes that `purpose` names; a run's modes all start from the same ones."""
-        rounds = []
-        for first in range(0, episodes, self.envs.shape[1]):
-            pause()
-            rounds.append(self._round(f"{purpose} from {first}"))
+        firsts = range(0, episodes, self.envs.shape[1])
+        rounds = [self._round(f"{purpose} from {first}", pause) for first in firsts]
         return Scores(*(np.concatenate(x, 1)[:, :episodes] for x in zip(*rounds, strict=True)))
 
-    def _round(self, purpose: str) -> Scores:
+    def _round(self, purpose: str, pause: Callable[[], None]) -> Scores:
         """Play one episode in every environment. More would favour those that end early."""
         team, length = self.stack.team, self.stack.config.eval_length
         self.keys.restart(purpose)
@@ -79,6 +77,7 @@ class Evaluator:
             np.zeros((*lengths.shape, len(team.reports))),
         )
         for _ in range(length or LONGEST_EPISODE):
+            pause()
             obs, reward, terminated, timed_out, _ = self.envs.step(self._actions(obs))
             np.add(earned, reward, out=earned, where=playing[..., None])
             for at, values in enumerate(self.envs.vector.reports().values()):

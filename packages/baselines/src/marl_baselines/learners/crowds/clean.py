@@ -20,7 +20,7 @@ from marl_baselines.exploration.coins import Coins
 from marl_baselines.exploration.mixture import Mode
 from marl_baselines.learners.crowds.collector import OnlineCollector
 from marl_baselines.learners.crowds.stateless import StatelessLearner, stateless_needs
-from marl_baselines.learners.needs import Needs
+from marl_baselines.learners.needs import Needs, crowd_learner
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.rng import RunRng
 
@@ -41,7 +41,8 @@ class Clean(StatelessLearner):
                 f"{config.credit} rewards need those of actions that nobody took, and {task.name} "
                 "declares no counterfactuals; use credit global"
             )
-        return stateless_needs(config, task, team, "" if team.is_stateless else "tabular-iql")
+        instead = crowd_learner(team) if team.crowd else "tabular-iql"
+        return stateless_needs(config, task, team, "" if team.is_stateless else instead)
 
     def greedy(self) -> Tensor:
         return (self.preference * (self.q == self.q.amax(-1, keepdim=True))).argmax(-1)  # [R, N]

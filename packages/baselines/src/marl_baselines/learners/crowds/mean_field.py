@@ -43,9 +43,8 @@ class StatelessMeanField(StatelessLearner):
     @staticmethod
     def needs(config: StatelessMfConfig, task: Task, team: Team) -> Needs:
         fits = team.is_stateless or team.declared.get("observes_mean_action")
-        return stateless_needs(
-            config, task, team, "" if fits else config.algorithm.partition("-")[2]
-        )
+        instead = "shared-dqn" if team.crowd else config.algorithm.removeprefix("stateless-")
+        return stateless_needs(config, task, team, "" if fits else instead)
 
     def terms(self, a: Tensor, m: Tensor) -> list[Tensor]:
         m = m * self.config.mean_field

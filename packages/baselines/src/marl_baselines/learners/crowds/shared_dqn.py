@@ -18,7 +18,7 @@ from marl_baselines.errors import UserError
 from marl_baselines.exploration.coins import Coins
 from marl_baselines.exploration.mixture import Mode
 from marl_baselines.learners.crowds.collector import OnlineCollector
-from marl_baselines.learners.needs import ACTIVATION_COPIES, Needs
+from marl_baselines.learners.needs import ACTIVATION_COPIES, Needs, crowd_learner
 from marl_baselines.learners.networks import DeepLearner
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.mlp import Mlp
@@ -41,6 +41,8 @@ class SharedDqn(DeepLearner):
             raise UserError(
                 f"shared-dqn is for crowds, as in PredatorPrey-v0, and {task.name} is none"
             )
+        if (fitting := crowd_learner(team)) != config.algorithm:
+            raise UserError(f"{task.name} has no state to see; use {fitting}")
         world = team.agents * (BYTES_PER_AGENT + 2 * team.obs_size)
         sample = 6 * team.obs_size + 4 * ACTIVATION_COPIES * sum(config.hidden)
         memory = {

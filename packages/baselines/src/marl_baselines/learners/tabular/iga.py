@@ -48,7 +48,7 @@ def check(config: ClimbingConfig, task: Task, team: Team) -> None:
             f"{name} is defined for two actions a side, and {task.name} has {team.actions}; "
             "try wolf-phc"
         )
-    if team.numbering is None or team.numbering.states > 1:
+    if team.numbering is None or team.numbering.states - team.masked > 1:
         raise UserError(f"{name} plays games of one state; set the environment's memory to 0")
     if config.envs > 1:
         raise UserError(f"{name} learns from no samples, so envs must be 1, got {config.envs}")

@@ -28,7 +28,7 @@ RUNS = {
     "dial-4": ("dial", 4, True, 0.85),
     "silent-4": ("dial", 4, False, 0.76),
 }
-TASKS = list(RUNS)
+TASKS, PAPER_ONLY = list(RUNS), ["dial-4", "silent-4"]  # unless they are named
 
 
 def oracle(prisoners: int) -> float:
@@ -42,8 +42,8 @@ def oracle(prisoners: int) -> float:
 def run(study: Study) -> None:
     is_paper, seeds = study.scale == "paper", study.by_scale(1, 5, 1)
     of = "one seed" if seeds == 1 else f"median of {seeds} seeds"
-    tasks = [name for name in study.tasks if is_paper or RUNS[name][1] == 3]
-    sizes, texts = sorted({RUNS[name][1] for name in tasks}) or [3], []
+    tasks = [name for name in RUNS if study.covers(name, name)]
+    sizes, texts = sorted({RUNS[name][1] for name in tasks}), []
     with study.picture("switch", "The switch riddle, with hard bits", columns=len(sizes)) as panels:
         for name in tasks:
             algorithm, prisoners, talks, mark = RUNS[name]
@@ -63,7 +63,7 @@ def run(study: Study) -> None:
                 "eval_episodes": study.by_scale(5, 500, 1_000),
                 "final_episodes": study.by_scale(5, 5_000, 50_000),
             }
-            folder = study.train(name, algorithm, None, env="SwitchRiddle-v0", **options)
+            folder = study.train(name, algorithm, None, env="SwitchRiddle-v0", gamma=1.0, **options)
             rows = folder.metrics()
             rows = rows.assign(
                 step=rows["step"] // (ENVS * days), share=rows["return"] / oracle(prisoners)

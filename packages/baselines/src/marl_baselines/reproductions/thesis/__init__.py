@@ -5,7 +5,6 @@ from marl_baselines.reproductions.study import Study
 from marl_baselines.reproductions.thesis import claims, figures, tables
 from marl_baselines.reproductions.thesis.protocol import HARD, PRESETS, TASKS, AllCurves
 from marl_baselines.runs.folder import RunFolder
-from marl_baselines.training.journal import is_finished
 
 __all__ = ["PRESETS", "TASKS", "run"]
 
@@ -33,12 +32,11 @@ def _train(study: Study, task: str) -> list[RunFolder]:
     if study.scale == "smoke":
         options |= {"eval_interval": 400, "eval_episodes": 2, "final_episodes": 2}
         options |= {"warmup_steps": 200, "replay_size": 400, "batch_size": 16}
-    folders = []
+    plans = {}
     for group in PRESETS[study.preset]:
-        explore = [name for name in group.explore if task != "8x8-4f" or name == "autoregressive"]
-        name = task + group.suffix
-        if explore and (task in study.tasks or is_finished(RunFolder(study.out / name))):
+        if explore := [x for x in group.explore if task != "8x8-4f" or x == "autoregressive"]:
             game = {"env": TASKS[task], "env_options": {"rules": "thesis"}, "explore": explore}
-            settings = {**group.stated, **group.guessed, **game, **options}
-            folders.append(study.train(name, "maddpg", None, **settings))
-    return folders
+            plans[task + group.suffix] = {**group.stated, **group.guessed, **game, **options}
+    if not study.covers(task, *plans):
+        return []
+    return [study.train(name, "maddpg", None, **plan) for name, plan in plans.items()]
