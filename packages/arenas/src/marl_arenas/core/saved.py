@@ -15,8 +15,10 @@ FORMAT = 1
 def _header(batch: Batch) -> dict[str, Any]:
     """Kernels check no index, so a state opens only under the rules that made it."""
     rules = 0
-    for field in batch.game.rules:
-        rules = zlib.crc32(np.ascontiguousarray(field).data, rules)
+    for field in map(np.ascontiguousarray, batch.game.rules):
+        # The last digits of a table of logarithms depend on the processor.
+        rounded = field.clip(-1e38, 1e38).astype(np.float32) if field.dtype.kind == "f" else field
+        rules = zlib.crc32(rounded.data, rules)
     return {"format": FORMAT, "id": batch.game.id, "num_envs": batch.count, "options": rules}
 
 
