@@ -199,3 +199,15 @@ def test_a_folder_of_format_1_opens_whole(tmp_path):
     extended = resume(folder, steps=300).metrics()
     assert extended.iloc[: len(logged)].equals(logged)
     assert extended["step"].max() == 300
+
+
+def test_folders_of_format_1_of_the_other_families_open_whole(tmp_path):
+    shutil.unpack_archive(Path(__file__).parent / "more-of-format-1.zip", tmp_path)
+    folders = list(map(RunFolder, tmp_path.iterdir()))
+    assert len(folders) == 9
+    for folder in folders:
+        logged = folder.metrics().query("seed == 0")
+        assert set(marl_baselines.evaluate(folder, episodes=1)["step"]) == {40}
+        extended = resume(folder, steps=50).metrics()
+        assert extended.iloc[: len(logged)].equals(logged)
+        assert extended["step"].max() == 50

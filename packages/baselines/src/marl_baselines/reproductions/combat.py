@@ -11,7 +11,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from marl_baselines.envs.lookup import find_task
-from marl_baselines.reproductions.study import Study
+from marl_baselines.reproductions.study import Study, median_of
 
 ENV = "Combat-v0"
 CHANNELS = {"BiCNet": "gru", "independent": "none", "CommNet": "mean"}
@@ -79,7 +79,7 @@ def _scenario(study: Study, name: str, scenario: Scenario, panel: Any) -> pd.Dat
         found[learner] = pd.DataFrame(by_seed).median().to_dict()
         if channel == "gru":
             study.animate(name, folder, every=1)
-            of = "one seed" if seeds == 1 else f"median of {seeds} seeds"
+            of = median_of(seeds)
             for judge, marks in [
                 (study.at_least, scenario.at_least),
                 (study.at_most, scenario.at_most),

@@ -7,7 +7,7 @@ from itertools import product
 from math import comb
 from typing import Any
 
-from marl_baselines.reproductions.study import Study
+from marl_baselines.reproductions.study import Study, median_of
 
 ENVS = 64
 COMMON = {
@@ -16,8 +16,10 @@ COMMON = {
     "rollout": 1,
     "activation": "relu",
     "encoder_spread": 1.0,
+    "entropy": 0.0,
+    "bootstrap": False,
+    "eval_episodes": 500,
 }
-COMMON |= {"entropy": 0.0, "bootstrap": False, "eval_episodes": 500}
 SMALL: dict[str, Any] = {"hidden": [32, 32], "seeds": 5, "lr": 2e-3, "final_episodes": 10_000}
 PUBLISHED: dict[str, Any] = {"hidden": [128, 128], "seeds": 1, "lr": 5e-4, "final_episodes": 10_000}
 
@@ -31,7 +33,7 @@ def run(study: Study) -> None:
     pool, updates = study.by_scale((20, 4), (20, 4_000), (500, 50_000))
     settings = study.by_scale(SMALL | {"seeds": 2, "final_episodes": 5}, SMALL, PUBLISHED)
     marks = study.by_scale((0, 0, 1), (0.95, 0.95, 0.66), (0.97, 0.90, 0.60))
-    of = "one seed" if settings["seeds"] == 1 else f"median of {settings['seeds']} seeds"
+    of = median_of(settings["seeds"])
     with study.picture(
         "levers", f"Five levers and a pool of {pool}", columns=2, sharey=True
     ) as panels:

@@ -133,6 +133,10 @@ class Study:
             figure.savefig(draft)
 
 
+def median_of(seeds: int) -> str:
+    return "one seed" if seeds == 1 else f"median of {seeds} seeds"
+
+
 def reproduce(
     name: str,
     *,
@@ -156,11 +160,11 @@ def reproduce(
                 raise UserError(f"{name} has no {kind}s to choose from")
             if word not in known:
                 raise unknown(f"{kind} of {name}:", word, known)
+    left_out = () if scale == "paper" else getattr(module, "PAPER_ONLY", ())
     study = Study(
         out=Path(out or Path("runs", "-".join(filter(None, (name, preset, scale))))),
         scale=scale,
-        tasks=tasks
-        or [x for x in all_tasks if scale == "paper" or x not in getattr(module, "PAPER_ONLY", ())],
+        tasks=tasks or [task for task in all_tasks if task not in left_out],
         preset=preset or next(iter(presets), ""),
         threads=threads or (1 if scale == "smoke" else None),  # workers take seconds to start
         console=plain_console(quiet),

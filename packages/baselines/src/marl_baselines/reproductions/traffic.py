@@ -5,7 +5,7 @@ An episode fails if it has any collision. Always read that beside the cars that 
 
 from typing import Any
 
-from marl_baselines.reproductions.study import Study
+from marl_baselines.reproductions.study import Study, median_of
 
 SMALL: dict[str, Any] = {"env_options": {"vision": 0, "slot_ids": False}, "seeds": 5, "envs": 32}
 # The published sizes and curriculum. Returns are each car's own, as in the small variant.
@@ -15,8 +15,9 @@ PUBLISHED: dict[str, Any] = {
     "lr": 3e-3,
     "encoder_spread": 0.2,
     "seeds": 1,
+    "training_options": {"curriculum": True},
+    "precision": "auto",
 }
-PUBLISHED |= {"training_options": {"curriculum": True}, "precision": "auto"}
 EPISODE = 20
 
 
@@ -30,7 +31,7 @@ def run(study: Study) -> None:
         "eval_episodes": min(200, episodes),
         "final_episodes": episodes,
     }
-    of = "one seed" if settings["seeds"] == 1 else f"median of {settings['seeds']} seeds"
+    of = median_of(settings["seeds"])
     with study.picture("traffic", "The easy junction, with sampled actions", columns=2) as panels:
         for name, talks in [("CommNet", True), ("silent", False)]:
             folder = study.train(name.lower(), "commnet", None, communicate=talks, **options)

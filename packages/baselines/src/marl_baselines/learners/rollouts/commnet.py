@@ -47,6 +47,7 @@ class CommNet(RolloutLearner):
         self.memory_size = 1 + self.width * ["mlp", "rnn", "lstm"].index(config.cell)
         self.activation = torch.relu if config.activation == "relu" else tanh
         self.others = 1 - torch.eye(stack.team.agents, device=stack.device)
+        self.position = torch.tensor(stack.team.declared.get("position", ()), device=stack.device)
         self.gamma = stack.option("gamma")
         self.entropy, self.entropy_steps, self.baseline_weight = (
             stack.option(x)[..., None] for x in ("entropy", "entropy_last_step", "baseline_weight")
@@ -70,10 +71,8 @@ class CommNet(RolloutLearner):
             said = h * speaks
             count = speaks.sum(1, keepdim=True) - speaks
             return (said.sum(1, keepdim=True) - said) / count.clamp(min=1)
-        columns = list(self.stack.team.declared["position"])
-        places = (
-            obs[..., columns].movedim(1, -2) / self.networks.scaling.factor[:, columns]
-        ).round()
+        factor = self.networks.scaling.factor.index_select(-1, self.position)
+        places = (obs.index_select(-1, self.position).movedim(1, -2) / factor).round()
         near = (places[..., None, :] - places[..., None, :, :]).abs().amax(-1) <= self.config.radius
         links = near * self.others * speaks.movedim(1, -2).mT  # [R, ..., N, N]
         return (links @ h.movedim(1, -2) / links.sum(-1, keepdim=True).clamp(min=1)).movedim(-2, 1)

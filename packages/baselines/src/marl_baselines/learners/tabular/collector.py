@@ -37,10 +37,8 @@ class TabularCollector:
 
         self.is_small = team.agents <= 2 and team.actions**2 <= SMALL_GAME
         joint_actions = self.is_small * team.actions**team.agents
-        self.counts, self.earned = (
-            np.zeros((runs, play.JOINT_ACTIONS + joint_actions)),
-            np.zeros(slots),
-        )
+        self.counts = np.zeros((runs, play.JOINT_ACTIONS + joint_actions))
+        self.earned = np.zeros(slots)
         keys = np.array(derive_first(stack.seeds, "acting"), np.uint64)
         self.round, now = 0, np.zeros(1, np.int64)
         self.kept: dict[str, Any] = shared._asdict() | {"obs": obs, "keys": keys.view(np.int64)}

@@ -5,12 +5,13 @@ exact, over all 729 schedules.
 """
 
 from math import comb
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from marl_baselines.reproductions.study import Study
+from marl_baselines.reproductions.study import Study, median_of
 from marl_baselines.reproductions.switch.protocol import described, play_all_schedules
+from marl_baselines.runs.folder import RunFolder
 
 ENVS = 32
 PUBLISHED: dict[str, Any] = {
@@ -20,13 +21,21 @@ PUBLISHED: dict[str, Any] = {
     "target_interval": 100,
     "precision": "auto",
 }
-# The algorithm, the prisoners, whether they talk, and the pass mark.
+
+
+class Task(NamedTuple):
+    algorithm: str
+    prisoners: int
+    talks: bool
+    mark: float
+
+
 RUNS = {
-    "dial": ("dial", 3, True, 0.98),
-    "rial": ("rial", 3, True, 0.90),
-    "silent": ("dial", 3, False, 0.75),
-    "dial-4": ("dial", 4, True, 0.85),
-    "silent-4": ("dial", 4, False, 0.76),
+    "dial": Task("dial", 3, True, 0.98),
+    "rial": Task("rial", 3, True, 0.90),
+    "silent": Task("dial", 3, False, 0.75),
+    "dial-4": Task("dial", 4, True, 0.85),
+    "silent-4": Task("dial", 4, False, 0.76),
 }
 TASKS, PAPER_ONLY = list(RUNS), ["dial-4", "silent-4"]  # unless they are named
 
@@ -40,54 +49,58 @@ def oracle(prisoners: int) -> float:
 
 
 def run(study: Study) -> None:
-    is_paper, seeds = study.scale == "paper", study.by_scale(1, 5, 1)
-    of = "one seed" if seeds == 1 else f"median of {seeds} seeds"
     tasks = [name for name in RUNS if study.covers(name, name)]
-    sizes, texts = sorted({RUNS[name][1] for name in tasks}), []
+    sizes = sorted({RUNS[name].prisoners for name in tasks})
     with study.picture("switch", "The switch riddle, with hard bits", columns=len(sizes)) as panels:
-        for name in tasks:
-            algorithm, prisoners, talks, mark = RUNS[name]
-            days, panel = 4 * prisoners - 6, panels[sizes.index(prisoners)]
-            updates = study.by_scale(2, 2_000, 5_000 if prisoners == 3 else 50_000)
-            options = {
-                "env_options": {"prisoners": prisoners},
-                "communicate": talks,
-                "seeds": seeds,
-            }
-            options |= {"envs": ENVS, "rollout": days, "steps": updates * ENVS * days}
-            options |= {
-                "eval_interval": max(1, updates // 40) * ENVS * days,
-                **(PUBLISHED if is_paper else {}),
-            }
-            options |= {
-                "eval_episodes": study.by_scale(5, 500, 1_000),
-                "final_episodes": study.by_scale(5, 5_000, 50_000),
-            }
-            folder = study.train(name, algorithm, None, env="SwitchRiddle-v0", gamma=1.0, **options)
-            rows = folder.metrics()
-            rows = rows.assign(
-                step=rows["step"] // (ENVS * days), share=rows["return"] / oracle(prisoners)
-            )
-            study.band(panel, rows[rows["mode"] == "greedy"], "share", name.removesuffix("-4"))
-            panel.set(
-                xlabel="updates", ylabel="share of the oracle", title=f"{prisoners} prisoners"
-            )
+        texts = [_task(study, name, panels[sizes.index(RUNS[name].prisoners)]) for name in tasks]
+    if protocols := "\n\n".join(filter(None, texts)):
+        study.console.print(protocols)
+        study.write("protocol.txt", protocols)
 
-            last = rows[rows["step"] == updates]
-            shares = {mode: part["share"].to_numpy() for mode, part in last.groupby("mode")}
-            if prisoners == 3:
-                returns, visits = play_all_schedules(folder)
-                shares = {mode: values / oracle(3) for mode, values in returns.items()}
-                if talks:
-                    texts.append(f"The protocol of {name}, seed 0:\n{described(visits)}")
-            figure, share = f"{name}: share of the oracle, {of}", np.median(shares["greedy"])
-            if name == "rial" and not is_paper:  # its mark is for the published size
-                study.record(figure, share)
-            else:
-                (study.at_least if talks else study.at_most)(figure, share, mark)
-            if name == "dial":
-                lost = np.median(shares["greedy"] - shares["cut"])
-                study.at_least(f"dial: lost when the channel is cut, {of}", lost, 0.2)
-    if texts:
-        study.console.print("\n\n".join(texts))
-        study.write("protocol.txt", "\n\n".join(texts))
+
+def _train(study: Study, name: str) -> RunFolder:
+    algorithm, prisoners, talks, _ = RUNS[name]
+    days, updates = 4 * prisoners - 6, study.by_scale(2, 2_000, 5_000 if prisoners == 3 else 50_000)
+    return study.train(
+        name,
+        algorithm,
+        env="SwitchRiddle-v0",
+        env_options={"prisoners": prisoners},
+        communicate=talks,
+        seeds=study.by_scale(1, 5, 1),
+        gamma=1.0,
+        envs=ENVS,
+        rollout=days,
+        steps=updates * ENVS * days,
+        eval_interval=max(1, updates // 40) * ENVS * days,
+        eval_episodes=study.by_scale(5, 500, 1_000),
+        final_episodes=study.by_scale(5, 5_000, 50_000),
+        **study.by_scale({}, {}, PUBLISHED),
+    )
+
+
+def _task(study: Study, name: str, panel: Any) -> str:
+    """Train, draw and judge. Return the protocol in words, where it can be told."""
+    (_, prisoners, talks, mark), folder = RUNS[name], _train(study, name)
+    rows, text = folder.metrics(), ""
+    rows["step"] //= ENVS * (4 * prisoners - 6)
+    rows["share"] = rows["return"] / oracle(prisoners)
+    study.band(panel, rows[rows["mode"] == "greedy"], "share", name.removesuffix("-4"))
+    panel.set(xlabel="updates", ylabel="share of the oracle", title=f"{prisoners} prisoners")
+
+    last = rows[rows["step"] == rows["step"].max()]
+    shares = {mode: part["share"].to_numpy() for mode, part in last.groupby("mode")}
+    if prisoners == 3:
+        returns, visits = play_all_schedules(folder)
+        shares = {mode: values / oracle(3) for mode, values in returns.items()}
+        text = f"The protocol of {name}, seed 0:\n{described(visits)}" * talks
+    of = median_of(len(shares["greedy"]))
+    figure, share = f"{name}: share of the oracle, {of}", np.median(shares["greedy"])
+    if name == "rial" and study.scale != "paper":  # its mark is for the published size
+        study.record(figure, share)
+    else:
+        (study.at_least if talks else study.at_most)(figure, share, mark)
+    if name == "dial":
+        lost = np.median(shares["greedy"] - shares["cut"])
+        study.at_least(f"dial: lost when the channel is cut, {of}", lost, 0.2)
+    return text
