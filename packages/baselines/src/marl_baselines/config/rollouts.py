@@ -116,8 +116,9 @@ class CommNetConfig(RolloutConfig):
     """Let the baseline stand for the rewards after a time-out, and after the rollout's end."""
     baseline_weight: PerRun[Weight] = 0.03
     """Of the baseline's squared error."""
-    entropy: PerRun[Weight] = 0.02
-    """Weight of the policy's entropy at step 0. It falls linearly."""
+    entropy: PerRun[Weight] = 0.12
+    """Weight of the policy's entropy at step 0, which falls linearly. With 0.02, half the seeds
+    settle on always driving at the junction. Small rewards may need less."""
     entropy_steps: PerRun[Count | None] = None
     """The step at which it reaches 0. By default, the last."""
 
