@@ -116,9 +116,12 @@ class CommNetConfig(RolloutConfig):
     """Let the baseline stand for the rewards after a time-out, and after the rollout's end."""
     baseline_weight: PerRun[Weight] = 0.03
     """Of the baseline's squared error."""
-    entropy: PerRun[Weight] = 0.12
-    """Weight of the policy's entropy at step 0, which falls linearly. With 0.02, half the seeds
-    settle on always driving at the junction. Small rewards may need less."""
+    centre: bool = True
+    """Take the batch's mean out of the advantages, while the baseline has yet to learn it."""
+    logit_penalty: PerRun[Weight] = 3e-3
+    """Weight of the mean squared logit. Unlike entropy, it brings back a policy that is stuck."""
+    entropy: PerRun[Weight] = 0.02
+    """Weight of the policy's entropy at step 0. It falls linearly."""
     entropy_steps: PerRun[Count | None] = None
     """The step at which it reaches 0. By default, the last."""
 

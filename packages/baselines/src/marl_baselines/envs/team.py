@@ -42,5 +42,10 @@ class Team:
         return self.numbering is not None and self.numbering.states == 1
 
     @property
+    def features(self) -> int:
+        """The length of an observation without its flags."""
+        return self.obs_size - self.masked * (self.actions + 1)
+
+    @property
     def legal(self) -> slice:
         return slice(self.obs_size - 1 - self.actions, self.obs_size - 1)

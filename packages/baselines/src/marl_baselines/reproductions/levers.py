@@ -17,6 +17,8 @@ COMMON = {
     "activation": "relu",
     "encoder_spread": 1.0,
     "entropy": 0.0,
+    "logit_penalty": 0.0,
+    "centre": False,
     "bootstrap": False,
     "eval_episodes": 500,
 }

@@ -26,7 +26,7 @@ def shapes_of(config: CommNetConfig, team: Team) -> dict[str, Shape]:
     width, gain = config.hidden[-1], 2**0.5 if config.activation == "relu" else 1.0
     outputs = list(config.hidden)
     outputs[-1] *= 4 if config.cell == "lstm" else 1
-    shapes = {"encode": Shape(team.obs_size, width, config.encoder_spread)}
+    shapes = {"encode": Shape(team.features, width, config.encoder_spread)}
     for hop in range(config.hops if config.cell == "mlp" else 1):
         # Before the first hop, h is h0 and c is 0.
         inputs = [width if config.cell == "mlp" and hop == 0 else 3 * width, *config.hidden[:-1]]
@@ -48,6 +48,7 @@ class CommNet(RolloutLearner):
         self.activation = torch.relu if config.activation == "relu" else tanh
         self.others = 1 - torch.eye(stack.team.agents, device=stack.device)
         self.position = torch.tensor(stack.team.declared.get("position", ()), device=stack.device)
+        self.logit_penalty = stack.option("logit_penalty")[..., None]
         self.gamma = stack.option("gamma")
         self.entropy, self.entropy_steps, self.baseline_weight = (
             stack.option(x)[..., None] for x in ("entropy", "entropy_last_step", "baseline_weight")
@@ -86,7 +87,8 @@ class CommNet(RolloutLearner):
 
     def forward(self, net: Net, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """Return the logits with the baseline after them, [R, N, ..., A + 1], and the memory."""
-        first, present = net("encode", obs), self.present(obs)
+        # The flags after the features are nearly constant, and would let Adam saturate every unit.
+        first, present = net("encode", obs[..., : self.stack.team.features]), self.present(obs)
         if self.config.cell == "mlp":
             h = self.activation(self.hop(net, 0, first))
             for hop in range(1, self.config.hops):
@@ -150,12 +152,12 @@ class CommNet(RolloutLearner):
             logs = self.legal_only(outputs[..., :-1], obs).log_softmax(-1)
             if self.config.supervised:
                 return rollout.mean(-taken(logs, rollout.label))
-            advantage = returns - outputs[..., -1]
+            error = returns - outputs[..., -1]
+            advantage = error - self.config.centre * rollout.mean(error)[..., None, None]
             reinforce = -taken(logs, rollout.action) * advantage.detach()
-            entropy = -(logs.exp() * logs).sum(-1)
-            return rollout.mean(
-                reinforce + self.baseline_weight * advantage.square() - bonus * entropy
-            )
+            entropy, size = -(logs.exp() * logs).sum(-1), outputs[..., :-1].square().mean(-1)
+            regularisers = self.logit_penalty * size - bonus * entropy
+            return rollout.mean(reinforce + self.baseline_weight * error.square() + regularisers)
 
         return self.network.minimise(loss)
 
