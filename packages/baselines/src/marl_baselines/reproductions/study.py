@@ -103,10 +103,12 @@ class Study:
         self.files.append(self.out / f"{name}.gif")
 
     @staticmethod
-    def band(panel: Any, rows: pd.DataFrame, metric: str, label: str) -> None:
+    def band(
+        panel: Any, rows: pd.DataFrame, metric: str, label: str, colour: str | None = None
+    ) -> None:
         """Draw a metric's mean over seeds, and their range."""
         by_step = rows.groupby("step")[metric].agg(["mean", "min", "max"])
-        (line,) = panel.plot(by_step["mean"], label=label)
+        (line,) = panel.plot(by_step["mean"], color=colour, label=label)
         panel.fill_between(
             by_step.index, by_step["min"], by_step["max"], color=line.get_color(), alpha=0.2, lw=0
         )

@@ -85,7 +85,8 @@ def _task(study: Study, name: str, panel: Any) -> str:
     rows, text = folder.metrics(), ""
     rows["step"] //= ENVS * (4 * prisoners - 6)
     rows["share"] = rows["return"] / oracle(prisoners)
-    study.band(panel, rows[rows["mode"] == "greedy"], "share", name.removesuffix("-4"))
+    label = name.removesuffix("-4")
+    study.band(panel, rows[rows["mode"] == "greedy"], "share", label, f"C{TASKS.index(label)}")
     panel.set(xlabel="updates", ylabel="share of the oracle", title=f"{prisoners} prisoners")
 
     last = rows[rows["step"] == rows["step"].max()]
