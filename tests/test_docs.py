@@ -24,8 +24,11 @@ TINY |= {"eval_episodes": 5, "final_episodes": 5}
 def budget(words):
     if words[0] == "reproduce":
         return ["--scale=smoke"]
-    known = {option.name for option in fields(ALGORITHMS[words[1]])} if words[0] == "train" else ()
-    return [f"--{name}={value}" for name, value in TINY.items() if name in known]
+    if words[0] != "train":
+        return []
+    usual = {option.name: option.default for option in fields(ALGORITHMS[words[1]])}
+    small = {name: x for name, x in (TINY | {"rollout": 2}).items() if usual.get(name, 1) != 1}
+    return [f"--{name}={value}" for name, value in small.items()]
 
 
 def shrunk(text):

@@ -206,13 +206,7 @@ RIAL = {"epsilon_start": 0.3, "lr": 0.002, "steps": 32 * 700}  # only some seeds
 def test_they_pass_a_secret_in_someone_elses_game_and_a_saved_policy_remembers(
     tmp_path, algorithm, options
 ):
-    options = options | {
-        "env": "Secret-v0",
-        "envs": 16,
-        "rollout": 2,
-        "lr": 0.01,
-        "steps": 32 * 250,
-    }
+    options = {"env": "Secret-v0", "envs": 16, "rollout": 2, "lr": 0.01, "steps": 8000} | options
     folder = train_tables(tmp_path, algorithm, final_episodes=100, seeds=4, **options)
     assert final(folder).count(1) >= (1 if algorithm == "rial" else 3)
     assert algorithm == "commnet" or max(final(folder, "cut")) < 0.65

@@ -56,7 +56,7 @@ def test_the_run_folder_records_the_job(tmp_path):
     saved = tomllib.loads(folder.config_file.read_text())
     assert (saved.pop("format"), saved.pop("algorithm")) == (1, "maddpg")
     assert saved.pop("made_with")["versions"]["lbforaging"] == "3.0.0"
-    assert set(saved) == {option.name for option in fields(MaddpgConfig)} - {"out"}
+    assert set(saved) == {option.name for option in fields(MaddpgConfig)} - {"out", "eval_length"}
     assert saved["epsilon_steps"] == 297
     assert scores(train(tmp_path / "b", **saved)) == scores(folder)
 
