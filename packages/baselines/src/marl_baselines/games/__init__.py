@@ -1,14 +1,14 @@
 """Exact solutions of two-player games: one stage, or a stochastic game with a known model."""
 
 from marl_baselines.games.model import Model, load_model
-from marl_baselines.games.planning import Solution, hoffman_karp, pollatschek_avi_itzhak, shapley
-from marl_baselines.games.replies import (
-    best_reply,
-    deviation_gains,
+from marl_baselines.games.planning import (
+    Solution,
     exploitability,
-    friend_values,
-    values_of,
+    hoffman_karp,
+    pollatschek_avi_itzhak,
+    shapley,
 )
+from marl_baselines.games.replies import best_reply, deviation_gains, friend_values, values_of
 from marl_baselines.games.stage import equilibria, solve_zero_sum
 
 __all__ = [

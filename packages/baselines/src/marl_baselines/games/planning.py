@@ -4,7 +4,7 @@ Each starts from V = 0, solves every state's stage game R + gamma P V, and so ge
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,6 +56,14 @@ def pollatschek_avi_itzhak(
         return values_of(model, strategies, gamma)[0]  # type: ignore[no-any-return]
 
     return _iterate(model, gamma, tolerance, max_iterations, earned, may_cycle=True)
+
+
+def exploitability(model: Model, strategy: Any, seat: int, gamma: float) -> float:
+    """Return how much less than an optimal one a strategy guarantees from the start."""
+    hostile = model.zero_sum(seat)
+    worst = -best_reply(hostile, strategy, seat, gamma).values
+    safe = (1 - 2 * seat) * hoffman_karp(hostile, gamma).values
+    return float((safe - worst) @ model.start)
 
 
 def _iterate(

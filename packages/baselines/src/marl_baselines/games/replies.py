@@ -50,16 +50,6 @@ def deviation_gains(model: Model, strategies: Any, gamma: float) -> Floats:
     return (best - values_of(model, strategies, gamma)) @ model.start
 
 
-def exploitability(model: Model, strategy: Any, seat: int, gamma: float) -> float:
-    """Return how much less than an optimal one a strategy guarantees from the start."""
-    from marl_baselines.games.planning import hoffman_karp
-
-    hostile = model.zero_sum(seat)
-    worst = -best_reply(hostile, strategy, seat, gamma).values
-    safe = (1 - 2 * seat) * hoffman_karp(hostile, gamma).values
-    return float((safe - worst) @ model.start)
-
-
 def friend_values(model: Model, seat: int, gamma: float) -> Floats:
     """Return a player's values [S] if the other does all that it can to help."""
     states, rows, columns = model.shape
