@@ -136,7 +136,7 @@ def test_a_file_as_people_save_it_gives_the_same_config(tmp_path, content):
         (b"gamma = true", "gamma"),
         (b"hidden = 64", "hidden"),
         (b"algorithm = 'qmixx'", "qmixx"),
-        (b"format = 2", "format 2"),
+        (b"format = 3", "format 3"),
         (b"# Gr\xf6\xdfe", "UTF-8"),
         (b"[grid]\ngamma = [0.9]", "marl sweep"),
     ],

@@ -34,7 +34,8 @@ def test_a_leaver_bootstraps_only_if_it_timed_out_and_then_counts_for_nothing():
     learner = Maddpg(one_run(env=RELAY))
     collector = learner.collector()
     collector.advance(90)
-    batch = collector.replay.sample(500, RunKeys([0], "test", torch.device("cpu")).next())
+    places = collector.replay.draw(500, RunKeys([0], "test", torch.device("cpu")).next())
+    batch = collector.replay.window(places).steps
     present, goes_on = batch.present[0].T.int().tolist(), (~batch.terminated[0].T).int().tolist()
     seen = {(*now, *then) for now, then in zip(present, goes_on, strict=True)}
     assert seen == {(1, 1, 1, 0, 1, 1), (0, 1, 1, 0, 1, 1), (0, 0, 1, 0, 0, 1)}

@@ -11,6 +11,7 @@ from lbforaging.foraging import ForagingEnv
 from marl_baselines.envs.team import Team
 from marl_baselines.learners.maddpg import Maddpg
 from marl_baselines.learners.replay import Replay
+from marl_baselines.nn.batch import bootstrapped
 from marl_baselines.nn.rng import RunKeys
 from marl_baselines.seeding import derive
 from support.learning import one_run
@@ -49,7 +50,7 @@ def test_samples_are_uniform_over_the_latest_true_transitions(capacity, steps, t
         fields = [obs[..., 0, 0], action[..., 0], reward[..., 0], reached, terminated]
         history.append(torch.stack([field.float() for field in fields], -1))  # [R, E, 5]
         obs = after
-    batch = replay.sample(4000, RunKeys(range(R), "test", obs.device).next())
+    batch = replay.window(replay.draw(4000, RunKeys(range(R), "test", obs.device).next())).steps
     for run in range(R):
         counts = Counter(transitions(batch, run))
         true = [tuple(row) for step in history for row in step[run].tolist()]
@@ -89,4 +90,34 @@ def test_a_learner_sees_exactly_the_steps_that_single_envs_play(limit):
     assert endings[True, False] > 0
     assert endings[False, True] > 0
     rng = RunKeys([0], "test", torch.device("cpu")).next()
-    assert set(transitions(collector.replay.sample(10_000, rng), 0)) == played
+    batch = collector.replay.window(collector.replay.draw(10_000, rng)).steps
+    assert set(transitions(batch, 0)) == played
+
+
+@given(lookahead=st.integers(2, 5), capacity=st.integers(24, 200), seed=st.integers(0, 1000))
+def test_n_step_targets_equal_a_plain_loop_over_what_was_played(lookahead, capacity, seed):
+    generator, gamma, played = torch.Generator().manual_seed(seed), 0.5, []
+
+    def draw(*shape):
+        return torch.rand(1, E, *shape, generator=generator)
+
+    replay = Replay(Team(agents=1, obs_size=1, actions=4), capacity, draw(1, 1))
+    for _ in range(20):
+        reward, last, after, timed_out = draw(1), draw(1, 1), draw(1, 1), draw() < 0.2
+        terminated = (draw() < 0.2) & ~timed_out
+        replay.add(torch.zeros(1, E, 1), reward, after, last, terminated, timed_out)
+        played.append([x.flatten().tolist() for x in (reward, last, after, terminated, timed_out)])
+
+    def target(step, env, left):
+        """An observation is its own value."""
+        reward, last, after, terminated, timed_out = (x[env] for x in played[step])
+        if terminated or timed_out:
+            return reward + gamma * last * timed_out
+        at_end = left == 1 or step + 1 == len(played)
+        return reward + gamma * (after if at_end else target(step + 1, env, left - 1))
+
+    places = replay.draw(50, RunKeys([0], "test", torch.device("cpu")).next())
+    batch = replay.window(places, lookahead).transitions(lookahead, torch.tensor(gamma))
+    found = bootstrapped(batch, batch.next_obs[..., 0], torch.tensor(gamma)).flatten().tolist()
+    pairs = zip(places.step[0].tolist(), places.env[0].tolist(), strict=True)
+    assert found == pytest.approx([target(*pair, lookahead) for pair in pairs], abs=1e-6)

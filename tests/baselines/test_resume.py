@@ -146,7 +146,7 @@ def truncate(path):
 
 
 def make_newer(path):
-    path.write_text(path.read_text().replace("format = 1", "format = 2"))
+    path.write_text(path.read_text().replace("format = 2", "format = 3"))
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def make_newer(path):
         ("policies/epsilon-seed0.safetensors", truncate, "evaluate", "truncated"),
         ("policies/epsilon-seed0.safetensors", Path.unlink, "watch", "missing"),
         ("metrics.csv", lambda path: path.write_text("a,b\n1,2"), "report", "damaged"),
-        *[("config.toml", make_newer, c, "format 2") for c in ("resume", "report", "evaluate")],
+        *[("config.toml", make_newer, c, "format 3") for c in ("resume", "report", "evaluate")],
         *[("config.toml", Path.unlink, c, "no run folder") for c in ("resume", "plot", "watch")],
     ],
 )
@@ -211,3 +211,5 @@ def test_folders_of_format_1_of_the_other_families_open_whole(tmp_path):
         extended = resume(folder, steps=50).metrics()
         assert extended.iloc[: len(logged)].equals(logged)
         assert extended["step"].max() == 50
+    config = RunFolder(tmp_path / "bicnet").experiment().config
+    assert (config.lookahead, config.anneal) == (1, 1.0)  # whatever the defaults are

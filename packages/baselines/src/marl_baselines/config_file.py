@@ -11,7 +11,10 @@ import tomllib
 from marl_baselines.errors import UserError
 from marl_baselines.experiment import ENV_OPTION, Experiment
 
-FORMAT = 1  # of run folders
+FORMAT = 2  # of run folders
+# Options that format 1 did not record, with the values that its runs had in effect.
+_IMPLIED = {"lookahead": 1, "anneal": 1.0}
+IMPLIED_BY_FORMAT_1 = {"maddpg": _IMPLIED, "bicnet": _IMPLIED}
 LARGEST_FILE = 2**25
 
 
@@ -42,6 +45,8 @@ def experiment_in(table: Mapping[str, Any], path: Path, algorithm: str = "maddpg
     for record in ("format", "made_with"):
         options.pop(record, None)
     algorithm, grid = options.pop("algorithm", algorithm), options.pop("grid", {})
+    if table.get("format") == 1:
+        options = IMPLIED_BY_FORMAT_1.get(str(algorithm), {}) | options
     if not isinstance(grid, dict):
         raise UserError(f"{path}: grid must be a table of lists, got {grid!r}")
     grid = _with_underscores(grid, path)

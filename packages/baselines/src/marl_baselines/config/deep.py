@@ -1,7 +1,7 @@
 """The options of the algorithms that train networks."""
 
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal, Self
 
 from annotated_types import Ge, Le, Len
 
@@ -42,7 +42,22 @@ class DeepConfig(Config):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReplayConfig(DeepConfig, EpsilonConfig):
+class AnnealedConfig(DeepConfig):
+    anneal: PerRun[Rate] = 1.0
+    """The share of the learning rates that is left from `anneal_steps` on. They fall linearly."""
+    anneal_steps: PerRun[Count | None] = None
+    """The step at which they stop falling. By default, the last."""
+
+    @property
+    def anneal_last_step(self) -> int:
+        return self.anneal_steps or self.steps
+
+    def scheduled(self) -> Self:
+        return replace(super().scheduled(), anneal_steps=self.anneal_last_step)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplayConfig(AnnealedConfig, EpsilonConfig):
     """What the learners with a replay and an exploration strategy share."""
 
     epsilon_end: PerRun[Share] = 0.01
@@ -54,6 +69,8 @@ class ReplayConfig(DeepConfig, EpsilonConfig):
     """Share of an actor's hidden units that `thompson` and `autoregressive` drop."""
     batch_size: BatchSize = 1_024
     """Transitions per update."""
+    lookahead: Annotated[int, Ge(1), Le(50)] = 1
+    """Steps of real rewards in a target, before it bootstraps: the n of n-step returns."""
     update_interval: Count = 100
     """Steps per update."""
     replay_size: ReplaySize = 1_000_000

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from marl_baselines.envs.team import Team
 from marl_baselines.exploration.protocol import Objective, Policy, Setup
-from marl_baselines.nn.actions import Choices, Quantities
+from marl_baselines.nn.actions import Choices, Quantities, sampled
 from marl_baselines.nn.mlp import Masks, Mlp
 from marl_baselines.nn.rng import RunRng
 
@@ -47,8 +47,7 @@ class Gumbel(Greedy):
     continuous = False
 
     def act(self, actor: Mlp, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
-        logits = actor(obs)  # [R, N, E, A]
-        return (logits + rng.gumbel(logits.shape[1:])).argmax(-1)
+        return sampled(actor(obs), rng)
 
 
 def actions_of(team: Team) -> Choices:

@@ -16,13 +16,13 @@ from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.mixture import Mixture, Mode
 from marl_baselines.learners.collector import ReplayCollector
-from marl_baselines.learners.maddpg import UPDATE_METRICS, bootstrapped
+from marl_baselines.learners.maddpg import UPDATE_METRICS
 from marl_baselines.learners.needs import Needs, replay_needs
 from marl_baselines.learners.networks import DeepLearner
 from marl_baselines.learners.stack import Stack
-from marl_baselines.nn.batch import Batch
-from marl_baselines.nn.layers import Layers, Net, Shape, gru_shapes
-from marl_baselines.nn.mlp import ILLEGAL
+from marl_baselines.nn.actions import Choices, mean_square
+from marl_baselines.nn.batch import Batch, bootstrapped
+from marl_baselines.nn.layers import Layers, Net, Shape, gru_shapes, mean_of_others
 from marl_baselines.nn.rng import RunRng
 
 
@@ -37,15 +37,17 @@ def shapes_of(config: BicNetConfig, inputs: int, outputs: int) -> dict[str, Shap
     return {"embed": Shape(inputs, width), **mixing, **ends}
 
 
-def along_agents(net: Net, name: str, x: Tensor, present: Tensor, order: range) -> Tensor:
-    """Run a GRU over the agents. One that is absent passes the state on untouched."""
-    gates, states = net(f"{name} input", x).unbind(1), {}
-    state = torch.zeros_like(x[:, 0])
-    for agent in order:
-        state = states[agent] = state.lerp(
-            net.gru_from(name, gates[agent], state), present[:, agent]
-        )
-    return torch.stack([states[agent] for agent in range(len(order))], dim=1)
+def along_agents(net: Net, x: Tensor, present: Tensor) -> list[Tensor]:
+    """Run the GRUs forth and back over the agents. An absent one passes the state on untouched."""
+    # Both directions go side by side, as twice the runs.
+    gates = torch.cat([net("forth input", x), net("back input", x).flip(1)]).unbind(1)
+    both = net.stacked("both state", "forth state", "back state")
+    state, states = torch.zeros_like(torch.cat([x[:, 0]] * 2)), []
+    for gate, there in zip(gates, torch.cat([present, present.flip(1)]).unbind(1), strict=True):
+        state = state.lerp(both.gru_from("both", gate, state), there)
+        states.append(state)
+    forth, back = torch.stack(states, dim=1).chunk(2)
+    return [forth, back.flip(1)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,32 +56,23 @@ class TeamNet:
 
     layers: Layers
     channel: str
-    team: Team
+    actions: Choices
 
     def __getitem__(self, runs: slice) -> "TeamNet":
         return replace(self, layers=replace(self.layers, weights=self.layers.weights[runs]))
 
     def __call__(self, obs: Tensor, *actions: Tensor) -> Tensor:
-        net, agents = self.layers.opened(), range(obs.shape[1])
-        present = obs[..., -1:] if self.team.masked else torch.ones_like(obs[..., :1])
+        net, present = self.layers.opened(), self.actions.present(obs)
         inputs = torch.cat([obs, *actions], dim=-1)
         x = net("embed", inputs).relu()
         if self.channel == "gru":
-            mixed = [
-                along_agents(net, "forth", x, present, agents),
-                along_agents(net, "back", x, present, agents[::-1]),
-            ]
+            mixed = along_agents(net, x, present)
         elif self.channel == "mean":
-            others = (present.sum(1, keepdim=True) - present).clamp(min=1)
-            mixed = [
-                net("mix", x, ((x * present).sum(1, keepdim=True) - x * present) / others).relu()
-            ]
+            mixed = [net("mix", x, mean_of_others(x, present)).relu()]
         else:
             mixed = [net("mix", x).relu()]
         outputs = net("out", net("join", *mixed, inputs).relu())
-        if actions or not self.team.masked:
-            return outputs
-        return torch.where(obs[..., self.team.legal] > 0, outputs, ILLEGAL)
+        return outputs if actions else self.actions.legal_only(outputs, obs)
 
 
 class BicNet(DeepLearner):
@@ -109,7 +102,7 @@ class BicNet(DeepLearner):
         return replay_needs(config, task, team)
 
     def net(self, layers: Layers) -> TeamNet:
-        return TeamNet(layers, self.channel, self.stack.team)
+        return TeamNet(layers, self.channel, self.actions)
 
     def act(self, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
         return self.strategy.act(self.net(self.actor.mlp), obs, step, rng)  # type: ignore[arg-type]
@@ -120,11 +113,10 @@ class BicNet(DeepLearner):
         )
 
     def actor_loss(self, actor: Layers, batch: Batch) -> Tensor:
-        """No action is detached. The penalty keeps tanh from saturating."""
+        """No action is detached."""
         outputs = self.net(actor)(batch.obs)
         q = self.net(self.critic.fast)(batch.obs, outputs.tanh())[..., 0]
-        size = torch.where(outputs > ILLEGAL, outputs, 0.0).square().mean(-1)
-        return mean_of_present(self.logit_penalty * size - q, batch)
+        return mean_of_present(self.logit_penalty * mean_square(outputs) - q, batch)
 
     def update(self, batch: Batch) -> Tensor:
         next_action = self.net(self.target_actor)(batch.next_obs).tanh()

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from marl_baselines.exploration.greedy import actions_of
-from marl_baselines.learners.networks import Networks
+from marl_baselines.learners.networks import Annealing, Networks
 from marl_baselines.learners.replay import Replay
 from marl_baselines.learners.tally import Tally
 from marl_baselines.nn.backend import Program
@@ -31,7 +31,8 @@ class ReplayCollector:
         self.config, self.team = networks.config, networks.team
         self.act, self.update, self.actions = act, update, actions_of(self.team)
         self.act_keys, self.replay_keys = networks.keys("acting"), networks.keys("replay")
-        self.tally = Tally(networks, update_metrics)
+        self.tally, self.gamma = Tally(networks, update_metrics), networks.option("gamma")
+        self.anneal = Annealing(networks)
         self.envs = self.stack.envs(len(self.stack.runs), self.config.envs)
         first_obs = self._reset("training")  # [R, E, N, D]
         self.replay = Replay(self.team, self.config.replay_size, first_obs)
@@ -90,7 +91,10 @@ class ReplayCollector:
         return action
 
     def _sample_and_update(self) -> Tensor:
-        metrics = self.update(self.replay.sample(self.config.batch_size, self.replay_keys.next()))
+        self.anneal(self.replay.steps * self.config.envs)
+        places = self.replay.draw(self.config.batch_size, self.replay_keys.next())
+        window = self.replay.window(places, self.config.lookahead)
+        metrics = self.update(window.transitions(self.config.lookahead, self.gamma))
         self.tally.count_update(metrics)
         return metrics
 

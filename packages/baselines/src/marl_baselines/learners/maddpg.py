@@ -10,15 +10,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from marl_baselines.exploration.greedy import actions_of
 from marl_baselines.exploration.mixture import Mixture, Mode
 from marl_baselines.learners.collector import ReplayCollector
 from marl_baselines.learners.needs import replay_needs
 from marl_baselines.learners.networks import DeepLearner
 from marl_baselines.learners.stack import Stack
-from marl_baselines.nn.actions import Choices
-from marl_baselines.nn.batch import Batch, joined
-from marl_baselines.nn.mlp import ILLEGAL, Mlp
+from marl_baselines.nn.actions import Choices, mean_square
+from marl_baselines.nn.batch import Batch, bootstrapped, joined
+from marl_baselines.nn.mlp import Mlp
 from marl_baselines.nn.rng import RunRng
 
 UPDATE_METRICS = ("critic_loss", "actor_loss", "mean_q")
@@ -28,11 +27,6 @@ def value(critic: Mlp, obs: Tensor, joint_action: Tensor) -> Tensor:
     """Return Q_i [R, n, B] for `obs` [R, N, B, D] and `joint_action` [R, n or 1, B, N * A]."""
     state = joined(obs).expand(-1, joint_action.shape[1], -1, -1)
     return critic(torch.cat([state.mT, joint_action.mT], dim=-2).mT)[..., 0]
-
-
-def bootstrapped(batch: Batch, next_q: Tensor, gamma: Tensor) -> Tensor:
-    """Return r + gamma Q', or r alone after termination. A time-out still bootstraps."""
-    return batch.reward + gamma * torch.where(batch.terminated, 0.0, next_q)  # [R, N, B]
 
 
 def td_target(
@@ -63,9 +57,8 @@ class ActorObjective:
         is_own = torch.eye(replayed.shape[1], dtype=torch.bool, device=logits.device)[agents]
         joint = torch.where(is_own[..., None, None], relaxed[:, :, None], replayed[:, None])
         q = value(self.critic[:, agents], self.batch.obs, joint.flatten(2, 3).mT)  # [R, n, B]
-        size = torch.where(logits > ILLEGAL, logits, 0.0).square().mean(-1)
         present = self.batch.present.expand_as(self.batch.reward)[:, agents]
-        return (present * (self.logit_penalty * size - q)).mean(-1)
+        return (present * (self.logit_penalty * mean_square(logits) - q)).mean(-1)
 
     def of(self, runs: slice) -> "ActorObjective":
         return ActorObjective(
@@ -87,7 +80,6 @@ class Maddpg(DeepLearner):
         networks.keep("target_critic", self.target_critic.weights)
         self.gamma, self.tau = stack.option("gamma"), stack.option("tau")
         self.logit_penalty = stack.option("logit_penalty")
-        self.actions = actions_of(team)
         self.strategy = Mixture(stack.strategies, networks)
         self.noise = [networks.keys(use) for use in ("actor masks", "actor samples", "strategy")]
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from marl_baselines.config.deep import DeepConfig, ReplayConfig
+from marl_baselines.exploration.greedy import actions_of
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.layers import Layers, Shape
 from marl_baselines.nn.mlp import Mlp
@@ -101,6 +102,21 @@ class Networks:
         return failed.tolist()
 
 
+class Annealing:
+    """Lowers the learning rates of all networks on a schedule."""
+
+    def __init__(self, networks: Networks) -> None:
+        self.made = networks.made
+        self.end, self.last_step = networks.option("anneal"), networks.option("anneal_last_step")
+
+    def __call__(self, step: Tensor) -> Tensor:
+        """Set the rates of this step, and return their share [R, 1, 1] of the first."""
+        share = 1 + (self.end - 1) * (step / self.last_step).clamp(max=1.0)
+        for _, first, network in self.made:
+            network.share.copy_(share[first : first + len(network.share)])
+        return share
+
+
 class DeepLearner:
     """What every learner with networks does alike."""
 
@@ -108,6 +124,7 @@ class DeepLearner:
 
     def __init__(self, stack: Stack) -> None:
         self.stack, self.networks = stack, Networks(stack, self.centred)
+        self.actions = actions_of(stack.team)
 
     def scaling(self, obs: Tensor) -> Tensor:
         return self.networks.scaling(obs)

@@ -8,13 +8,14 @@ the first of the next episode takes its place. A row's serial number counts the 
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from marl_baselines.envs.team import Team
 from marl_baselines.nn.backend import in_memory
-from marl_baselines.nn.batch import Batch
+from marl_baselines.nn.batch import Batch, Window
 from marl_baselines.nn.mlp import one_hot
 from marl_baselines.nn.rng import RunRng
 
@@ -23,6 +24,11 @@ def row_fields(team: Team) -> list[int]:
     """Return the widths of a row's observation, action, reward, flag and distance back."""
     action = team.actions if team.continuous else 1
     return [team.agents * team.obs_size, team.agents * action, team.agents, 1, 1]
+
+
+class Places(NamedTuple):
+    step: Tensor  # [R, B]: how many calls of `add` came before
+    env: Tensor  # [R, B]
 
 
 class Replay:
@@ -79,27 +85,34 @@ class Replay:
         self.written.copy_(extra[:, -1:] + 1)
         self.steps.add_(1)
 
-    def sample(self, size: int, rng: RunRng) -> Batch:
+    def draw(self, size: int, rng: RunRng) -> Places:
         """Draw transitions uniformly, with replacement."""
         # A step's rows point at most 2 E rows back. Steps that may point at lost rows are left out.
         earliest = (self.starts - 2 * self.envs).clamp(min=0)
         whole = (self.starts > 0) & (earliest >= self.written - self.capacity)
         age = rng.integers(whole.sum(1, keepdim=True), (size,))  # [R, B]
-        start = self.starts.gather(1, (self.steps - 1 - age) % self.starts.shape[1])
-        serial = start + rng.integers(self.envs, (size,))
+        return Places(self.steps - 1 - age, rng.integers(self.envs, (size,)))
+
+    def window(self, first: Places, length: int = 1) -> Window:
+        """Return the same environments' steps from these on. Past the newest, none is present."""
+        step = first.step[:, None] + torch.arange(length, device=first.step.device)[:, None]
+        slot = step.clamp(max=self.steps - 1) % self.starts.shape[1]  # [R, T, B]
+        serial = (self.starts[self._run[..., None], slot] + first.env[:, None]).flatten(1)
         next_obs, action, reward, terminated, back = self._read(serial)
-        obs = self._read(serial - back[:, 0].long())[0]
+        before = serial - back[:, 0].long()
+        open_end = torch.where(terminated[:, 0] > 0, -1, serial).view_as(step)
+        follows = before.view_as(step) == torch.nn.functional.pad(open_end, (0, 0, 1, -1), value=-1)
         per_agent = (self.team.agents, self.team.obs_size)
-        obs, next_obs = (torch.unflatten(seen, 1, per_agent).mT for seen in (obs, next_obs))
-        ended, present = terminated > 0, torch.ones_like(reward[:, :1, :1])
+        obs, next_obs = (x.unflatten(1, per_agent).mT for x in (self._read(before)[0], next_obs))
+        ended, present = terminated > 0, (step < self.steps).flatten(1)[:, None].to(reward.dtype)
         if self.team.masked:
             ended = ended | (next_obs[..., self.team.legal].sum(-1) == 0)
-            present = obs[..., -1]
+            present = present * obs[..., -1]
         if self.team.continuous:
             action = torch.unflatten(action, 1, (self.team.agents, -1)).mT
         else:
             action = one_hot(action, self.team.actions)
-        return Batch(obs, action, reward, next_obs, ended, present)
+        return Window(Batch(obs, action, reward, next_obs, ended, present), follows[:, None])
 
     def tensors(self) -> Iterator[tuple[str, Tensor]]:
         """Yield the whole state. Rows come last, as far as `written` says they are in use then."""

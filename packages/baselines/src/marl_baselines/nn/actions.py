@@ -3,8 +3,22 @@
 import torch
 from torch import Tensor
 
-from marl_baselines.nn.mlp import one_hot
+from marl_baselines.nn.mlp import ILLEGAL, one_hot
 from marl_baselines.nn.rng import RunRng
+
+
+def sampled(logits: Tensor, rng: RunRng) -> Tensor:
+    """Draw from the softmax."""
+    return (logits + rng.gumbel(logits.shape[1:])).argmax(-1)
+
+
+def taken(values: Tensor, action: Tensor) -> Tensor:
+    return values.gather(-1, action[..., None])[..., 0]
+
+
+def mean_square(outputs: Tensor) -> Tensor:
+    """The size of the legal outputs. A penalty on it keeps softmax and tanh from saturating."""
+    return torch.where(outputs > ILLEGAL, outputs, 0.0).square().mean(-1)
 
 
 class Choices:
@@ -12,6 +26,17 @@ class Choices:
 
     def __init__(self, size: int, legal: slice | None) -> None:
         self.size, self.legal = size, legal
+
+    def present(self, obs: Tensor) -> Tensor:
+        """Return [..., 1]: whether each agent acts."""
+        if self.legal is None:
+            return torch.ones_like(obs[..., :1])
+        return obs[..., self.legal.stop, None]
+
+    def legal_only(self, outputs: Tensor, obs: Tensor) -> Tensor:
+        if self.legal is None:
+            return outputs
+        return torch.where(obs[..., self.legal] > 0, outputs, ILLEGAL)
 
     def best(self, outputs: Tensor) -> Tensor:
         return outputs.argmax(-1)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 
@@ -11,10 +12,45 @@ class Batch(NamedTuple):
     reward: Tensor  # [R, N, B]
     next_obs: Tensor  # [R, N, B, D]; after a time-out, the episode's true last observation
     terminated: Tensor  # [R, N or 1, B] bool; where set, that agent has no future
-    present: Tensor  # [R, N or 1, B or 1]; 0 where an agent had left, and its loss does not count
+    present: Tensor  # [R, N or 1, B]; 0 where an agent had left, and its loss does not count
+    horizon: Tensor | None = None  # [R, 1, B]: steps from `obs` to `next_obs`, if not always 1
 
     def of(self, runs: slice) -> "Batch":
-        return Batch(*[field[runs] for field in self])
+        return Batch(*[x if x is None else x[runs] for x in self])  # type: ignore[arg-type]
+
+    def span(self, first: int, count: int) -> "Batch":
+        return Batch(*[x if x is None else x.narrow(2, first, count) for x in self])  # type: ignore[arg-type]
+
+
+class Window(NamedTuple):
+    """T steps in a row from each of B environments. Episodes may begin and end anywhere in it."""
+
+    steps: Batch  # of T * B transitions, the first step of all environments first
+    follows: Tensor  # [R, 1, T, B] bool: the step goes on from the one before it
+
+    def transitions(self, lookahead: int, gamma: Tensor) -> Batch:
+        """Join every `lookahead` steps in a row into one, as far as their episode goes."""
+        size, follows = self.follows.shape[-1], self.follows.flatten(2)
+        count = follows.shape[-1] - (lookahead - 1) * size
+        total, going = self.steps.span(0, count), torch.ones_like(follows[..., :count])
+        horizon = going.float()
+        for ahead in range(1, lookahead):
+            step = self.steps.span(ahead * size, count)
+            going = going & follows.narrow(2, ahead * size, count)
+            horizon = horizon + going
+            total = total._replace(
+                reward=total.reward + (going & ~total.terminated) * gamma**ahead * step.reward,
+                next_obs=torch.where(going[:, :, None], step.next_obs.mT, total.next_obs.mT).mT,
+                terminated=total.terminated | (going & step.terminated),
+                horizon=horizon,
+            )
+        return total
+
+
+def bootstrapped(batch: Batch, next_q: Tensor, gamma: Tensor) -> Tensor:
+    """Return r + gamma Q', or r alone after termination. A time-out still bootstraps."""
+    discount = gamma if batch.horizon is None else gamma**batch.horizon
+    return batch.reward + discount * torch.where(batch.terminated, 0.0, next_q)  # [R, N, B]
 
 
 def joined(per_agent: Tensor) -> Tensor:

@@ -13,9 +13,7 @@ from marl_baselines.nn.rng import RunRng
 class Shape(NamedTuple):
     inputs: int
     outputs: int
-    spread: float | None = (
-        None  # the first weights' standard deviation; by default 1 / sqrt(inputs)
-    )
+    spread: float | None = None  # standard deviation at the start; by default 1 / sqrt(inputs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +54,11 @@ class Net:
         rows = x.reshape(len(matrix), -1, x.shape[-1]).to(matrix.dtype)
         return torch.baddbmm(bias, rows, matrix).view(*x.shape[:-1], -1).to(x.dtype)
 
+    def stacked(self, name: str, *layers: str) -> "Net":
+        """Return layers of one shape as one, for their inputs end to end along R."""
+        matrices, biases = zip(*[self.views[layer] for layer in layers], strict=True)
+        return Net({name: (torch.cat(matrices), torch.cat(biases))})
+
     def gru(self, name: str, x: Tensor, h: Tensor) -> Tensor:
         """Step a gated recurrent unit (Cho et al. 2014) with the layers of `gru_shapes`."""
         return self.gru_from(name, self(f"{name} input", x), h)
@@ -72,6 +75,12 @@ class Net:
 def tanh(x: Tensor) -> Tensor:
     """On a CPU, this takes half the time of `torch.tanh`."""
     return (2 * x).sigmoid() * 2 - 1
+
+
+def mean_of_others(x: Tensor, counted: Tensor) -> Tensor:
+    """Average [R, N, ..., F] over the other agents that count, or give 0 if there is none."""
+    x = x * counted
+    return (x.sum(1, keepdim=True) - x) / (counted.sum(1, keepdim=True) - counted).clamp(min=1)
 
 
 def gru_shapes(name: str, inputs: int, width: int) -> dict[str, Shape]:

@@ -24,6 +24,7 @@ class Network(Generic[W]):
         self.mlp: W = mlp  # at full precision, for acting
         self.fast: W = replace(mlp, products=products)  # the same weights, for updates
         self.rate, self.max_grad_norm = rate, max_grad_norm  # [R, 1, 1]
+        self.share = torch.ones_like(rate)  # of that rate, which annealing has left
         self.mean = torch.zeros_like(mlp.weights)
         self.square = torch.zeros_like(mlp.weights)
         self.decay = mlp.weights.new_ones(2)  # both betas, to the power of the steps taken
@@ -45,7 +46,7 @@ class Network(Generic[W]):
         self.square.lerp_(grad.square(), 1 - BETA2)
         self.decay.mul_(self._betas)
         mean, square = self.mean / (1 - self.decay[0]), self.square / (1 - self.decay[1])
-        self.mlp.weights.sub_(self.rate * mean / (square.sqrt() + EPSILON))
+        self.mlp.weights.sub_(self.share * self.rate * mean / (square.sqrt() + EPSILON))
         return losses
 
 

@@ -32,7 +32,7 @@ def resume(
 ) -> RunFolder:
     """Finish the runs in a folder, or extend them to `steps`. Schedules stay as they were."""
     folder = RunFolder(path)
-    experiment = folder.experiment()
+    experiment = folder.experiment().completed()
     options = {
         **experiment.options,
         "device": "cpu" if experiment.config.device == "cpu" else "auto",

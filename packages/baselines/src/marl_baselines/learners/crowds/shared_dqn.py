@@ -21,6 +21,7 @@ from marl_baselines.learners.crowds.collector import OnlineCollector
 from marl_baselines.learners.needs import ACTIVATION_COPIES, Needs, crowd_learner
 from marl_baselines.learners.networks import DeepLearner
 from marl_baselines.learners.stack import Stack
+from marl_baselines.nn.actions import taken
 from marl_baselines.nn.mlp import Mlp
 from marl_baselines.nn.rng import RunRng
 
@@ -128,7 +129,6 @@ class SharedDqnCollector(OnlineCollector):
         target = self.reward_scale * reward.float() + self.gamma * best * lives  # [R, B]
 
         def loss(mlp: Mlp) -> Tensor:
-            taken = q(mlp, obs).gather(2, action[..., None])[..., 0]
-            return (taken - target).square().mean(1, keepdim=True)
+            return (taken(q(mlp, obs), action) - target).square().mean(1, keepdim=True)
 
         return network.minimise(loss)[:, 0].cpu().numpy()

@@ -15,10 +15,11 @@ from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.mixture import Mode
 from marl_baselines.learners.needs import Needs
-from marl_baselines.learners.rollouts.learner import RolloutLearner, rollout_needs, sampled, taken
+from marl_baselines.learners.rollouts.learner import RolloutLearner, rollout_needs
 from marl_baselines.learners.rollouts.rollout import Rollout
 from marl_baselines.learners.stack import Stack
-from marl_baselines.nn.layers import Layers, Net, Shape, tanh
+from marl_baselines.nn.actions import sampled, taken
+from marl_baselines.nn.layers import Layers, Net, Shape, mean_of_others, tanh
 from marl_baselines.nn.rng import RunRng
 
 
@@ -69,9 +70,7 @@ class CommNet(RolloutLearner):
         if not self.config.communicate:
             return torch.zeros_like(h)
         if self.config.radius is None:
-            said = h * speaks
-            count = speaks.sum(1, keepdim=True) - speaks
-            return (said.sum(1, keepdim=True) - said) / count.clamp(min=1)
+            return mean_of_others(h, speaks)
         factor = self.networks.scaling.factor.index_select(-1, self.position)
         places = (obs.index_select(-1, self.position).movedim(1, -2) / factor).round()
         near = (places[..., None, :] - places[..., None, :, :]).abs().amax(-1) <= self.config.radius
@@ -88,7 +87,8 @@ class CommNet(RolloutLearner):
     def forward(self, net: Net, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """Return the logits with the baseline after them, [R, N, ..., A + 1], and the memory."""
         # The flags after the features are nearly constant, and would let Adam saturate every unit.
-        first, present = net("encode", obs[..., : self.stack.team.features]), self.present(obs)
+        first = net("encode", obs[..., : self.stack.team.features])
+        present = self.actions.present(obs)
         if self.config.cell == "mlp":
             h = self.activation(self.hop(net, 0, first))
             for hop in range(1, self.config.hops):
@@ -104,7 +104,7 @@ class CommNet(RolloutLearner):
 
     def logits(self, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         outputs, memory = self.forward(self.network.mlp.opened(), obs, memory)
-        return self.legal_only(outputs[..., :-1], obs), memory
+        return self.actions.legal_only(outputs[..., :-1], obs), memory
 
     def sample(self, obs: Tensor, memory: Tensor, rng: RunRng) -> tuple[Tensor, Tensor]:
         logits, memory = self.logits(obs, memory)
@@ -149,7 +149,7 @@ class CommNet(RolloutLearner):
                     rollout.memory[:, :, 0],
                     steps,
                 )
-            logs = self.legal_only(outputs[..., :-1], obs).log_softmax(-1)
+            logs = self.actions.legal_only(outputs[..., :-1], obs).log_softmax(-1)
             if self.config.supervised:
                 return rollout.mean(-taken(logs, rollout.label))
             error = returns - outputs[..., -1]

@@ -20,9 +20,10 @@ from marl_baselines.exploration.coins import Coins
 from marl_baselines.exploration.greedy import uniform_actions
 from marl_baselines.exploration.mixture import Mode
 from marl_baselines.learners.needs import Needs
-from marl_baselines.learners.rollouts.learner import RolloutLearner, rollout_needs, taken
+from marl_baselines.learners.rollouts.learner import RolloutLearner, rollout_needs
 from marl_baselines.learners.rollouts.rollout import Rollout
 from marl_baselines.learners.stack import Stack
+from marl_baselines.nn.actions import taken
 from marl_baselines.nn.layers import Layers, Net, Shape, gru_shapes
 from marl_baselines.nn.mlp import one_hot
 from marl_baselines.nn.rng import RunRng
@@ -73,7 +74,7 @@ class MessagingQ(RolloutLearner):
 
     def speaks(self, obs: Tensor) -> Tensor:
         column = self.team.declared.get("channel")
-        return self.present(obs) if column is None else (obs[..., column, None] > 0).float()
+        return self.actions.present(obs) if column is None else (obs[..., column, None] > 0).float()
 
     def forward(
         self, net: Net, obs: Tensor, memory: Tensor, hears: bool = True
@@ -106,13 +107,13 @@ class MessagingQ(RolloutLearner):
         self, obs: Tensor, memory: Tensor, rng: RunRng, hears: bool = True
     ) -> tuple[Tensor, Tensor]:
         outputs, states = self.forward(self.network.mlp.opened(), obs, memory, hears)
-        action = self.legal_only(outputs[..., : self.team.actions], obs).argmax(-1)
+        action = self.actions.legal_only(outputs[..., : self.team.actions], obs).argmax(-1)
         bit = dru(outputs[..., -1] - (0 if self.is_dial else outputs[..., -2]), None)
         return action, self.remembered(obs, bit, bit, action, states)
 
     def act(self, obs: Tensor, memory: Tensor, rng: RunRng, step: Tensor) -> tuple[Tensor, Tensor]:
         outputs, states = self.forward(self.network.mlp.opened(), obs, memory)
-        best = self.legal_only(outputs[..., : self.team.actions], obs).argmax(-1)
+        best = self.actions.legal_only(outputs[..., : self.team.actions], obs).argmax(-1)
         shape = best.shape[1:]
         action = torch.where(
             self.coins.toss(step, shape, rng), uniform_actions(self.team, obs, rng), best
@@ -142,7 +143,7 @@ class MessagingQ(RolloutLearner):
         return rollout.unroll(step, memory, rollout.action.shape[2])
 
     def value(self, obs: Tensor, outputs: Tensor) -> Tensor:
-        best = self.legal_only(outputs[..., : self.team.actions], obs).amax(-1)
+        best = self.actions.legal_only(outputs[..., : self.team.actions], obs).amax(-1)
         if self.is_dial:
             return best
         return best.lerp(outputs[..., -2:].amax(-1), self.speaks(obs)[..., 0] / 2)

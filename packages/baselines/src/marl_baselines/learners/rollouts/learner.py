@@ -17,7 +17,6 @@ from marl_baselines.learners.networks import DeepLearner
 from marl_baselines.learners.rollouts.collector import RolloutCollector
 from marl_baselines.learners.rollouts.rollout import Rollout
 from marl_baselines.nn.layers import Shape
-from marl_baselines.nn.mlp import ILLEGAL
 from marl_baselines.nn.rng import RunRng
 
 ACTIVATION_COPIES = 5
@@ -44,16 +43,8 @@ class RolloutLearner(DeepLearner, ABC):
             self.networks, self.memory_size, self.act, self.update, self.update_metrics
         )
 
-    def present(self, obs: Tensor) -> Tensor:
-        """Return [..., 1]: whether each agent acts."""
-        return obs[..., -1:] if self.stack.team.masked else torch.ones_like(obs[..., :1])
-
-    def legal_only(self, scores: Tensor, obs: Tensor) -> Tensor:
-        team = self.stack.team
-        return torch.where(obs[..., team.legal] > 0, scores, ILLEGAL) if team.masked else scores
-
     def mode(self, name: str, act: Act) -> Mode:
-        remembering = Remembering(act, self.memory_size, self.present)
+        remembering = Remembering(act, self.memory_size, self.actions.present)
         return Mode(
             name, slice(0, len(self.stack.runs)), remembering, remembering.reset, alone=False
         )
@@ -75,14 +66,6 @@ class Remembering:
 
     def reset(self) -> None:
         self.memory.zero_()
-
-
-def sampled(logits: Tensor, rng: RunRng) -> Tensor:
-    return (logits + rng.gumbel(logits.shape[1:])).argmax(-1)
-
-
-def taken(values: Tensor, action: Tensor) -> Tensor:
-    return values.gather(-1, action[..., None])[..., 0]
 
 
 def rollout_needs(

@@ -18,9 +18,10 @@ from marl_baselines.exploration.coins import Coins
 from marl_baselines.exploration.greedy import uniform_actions
 from marl_baselines.exploration.mixture import Mode
 from marl_baselines.learners.needs import Needs
-from marl_baselines.learners.rollouts.learner import RolloutLearner, rollout_needs, sampled, taken
+from marl_baselines.learners.rollouts.learner import RolloutLearner, rollout_needs
 from marl_baselines.learners.rollouts.rollout import Rollout
 from marl_baselines.learners.stack import Stack
+from marl_baselines.nn.actions import sampled, taken
 from marl_baselines.nn.layers import Layers, Net, Shape
 from marl_baselines.nn.mlp import one_hot
 from marl_baselines.nn.rng import RunRng
@@ -67,13 +68,13 @@ class MeanFieldQ(RolloutLearner):
 
     def mean_action(self, obs: Tensor, action: Tensor) -> Tensor:
         """Return each agent's m [R, N, E, A], over those of its team who acted."""
-        chosen = one_hot(action, self.memory_size) * self.present(obs)
+        chosen = one_hot(action, self.memory_size) * self.actions.present(obs)
         totals = torch.einsum("sn,rnea->rsea", self.sides, chosen)
         means = totals / totals.sum(-1, keepdim=True).clamp(min=1) * self.config.mean_field
         return torch.einsum("sn,rsea->rnea", self.sides, means)
 
     def scores(self, obs: Tensor, means: Tensor) -> Tensor:
-        return self.legal_only(forward(self.critic.mlp.opened(), obs, means), obs)
+        return self.actions.legal_only(forward(self.critic.mlp.opened(), obs, means), obs)
 
     def greedy(self, obs: Tensor, means: Tensor, rng: RunRng) -> tuple[Tensor, Tensor]:
         action = self.scores(obs, means).argmax(-1)
@@ -90,7 +91,7 @@ class MeanFieldQ(RolloutLearner):
         return (q * self.policy(obs, q)).sum(-1)
 
     def policy(self, obs: Tensor, q: Tensor) -> Tensor:
-        return self.legal_only(q / self.temperature, obs).softmax(-1)
+        return self.actions.legal_only(q / self.temperature, obs).softmax(-1)
 
     def learn_critic(self, rollout: Rollout) -> tuple[Tensor, Tensor]:
         """Return the advantages [R, N, T, E] and the metrics."""
@@ -122,7 +123,7 @@ class MeanFieldAc(MeanFieldQ):
         self.entropy = self.stack.option("entropy")[..., None]
 
     def scores(self, obs: Tensor, means: Tensor) -> Tensor:
-        return self.legal_only(forward(self.actor.mlp.opened(), obs), obs)
+        return self.actions.legal_only(forward(self.actor.mlp.opened(), obs), obs)
 
     def sample(self, obs: Tensor, means: Tensor, rng: RunRng) -> tuple[Tensor, Tensor]:
         action = sampled(self.scores(obs, means), rng)
@@ -138,7 +139,7 @@ class MeanFieldAc(MeanFieldQ):
         advantage, metrics = self.learn_critic(rollout)
 
         def loss(actor: Layers) -> Tensor:
-            logits = self.legal_only(forward(actor.opened(), rollout.obs), rollout.obs)
+            logits = self.actions.legal_only(forward(actor.opened(), rollout.obs), rollout.obs)
             logs = logits[:, :, :-1].log_softmax(-1)
             entropy = -(logs.exp() * logs).sum(-1)
             return rollout.mean(-taken(logs, rollout.action) * advantage - self.entropy * entropy)
