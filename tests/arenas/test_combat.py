@@ -67,6 +67,25 @@ def test_an_action_names_a_point_and_the_enemy_nearest_to_it():
         env.step([[0, np.nan, 0]])
 
 
+def test_a_cartesian_action_names_the_point_by_its_offset():
+    env, state = fight(["marine"], ["zealot"], [[500, 500], [900, 900]], aim="cartesian")
+    env.step([[-1, 3 / 256, -4 / 256]])
+    env.step([[-1, -0.8, 0.6]])
+    assert state.place[0, 0] == pytest.approx([503 - 0.8 * 12, 496 + 0.6 * 12])
+
+
+@pytest.mark.parametrize(("scenario", "script"), [("zealot", "kite"), ("dropships", "ferry")])
+def test_scripts_play_the_same_game_with_either_aim(scenario, script):
+    places = []
+    for aim in ("polar", "cartesian"):
+        env = gymnasium.make("Combat-v0", scenario=scenario, aim=aim)
+        obs, act = env.reset(seed=0)[0], env.scripted_policies(0)[script]
+        for _ in range(40):
+            obs = env.step(act(obs))[0]
+        places.append(env.batch.state.place)
+    np.testing.assert_allclose(*places, atol=1e-3)
+
+
 def test_units_that_overlap_are_pushed_apart_and_slowed():
     env, state = fight({"marine": 2}, ["zealot"], [[100, 100], [124, 100], [900, 900]])
     info = env.step([EAST, STAND])[-1]

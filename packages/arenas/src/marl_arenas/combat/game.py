@@ -31,6 +31,7 @@ class Combat(Game):
         units: More units, or changes to the known ones: by name, the fields of `units.Unit`.
         reward: `local` counts the five nearest of each side, and `global` all.
         loading: Whether carriers can load.
+        aim: How an action names its point: by `polar` or by `cartesian` coordinates.
     """
 
     kernels = Kernels(rules.reset, rules.step, observe.observe)
@@ -45,7 +46,9 @@ class Combat(Game):
         units: Mapping[str, Mapping[str, Any]] | None = None,
         reward: str = "local",
         loading: bool = True,
+        aim: str = "polar",
     ) -> None:
+        self.is_polar = one_of("aim", aim, ["polar", "cartesian"]) == "polar"
         self.names, ours, theirs = _sides(scenario, allies, enemies, units)
         self.agents, everyone = len(ours), ours + theirs
         if not any(unit.damage for unit in ours) or any(unit.carrier for unit in theirs):
@@ -62,9 +65,8 @@ class Combat(Game):
             full=fields["health"] + fields.pop("shield"),
             **fields,
         )
-        widest = max(
-            6.0, 2 * fields["radius"].max() / f.REACH
-        )  # the arena's diagonal, or an overlap
+        # The arena's diagonal, or an overlap.
+        widest = max(6.0, 2 * fields["radius"].max() / f.REACH)
         self.observed = spaces.Box(-widest, widest, (observe.SIZE,), np.float32)
 
     def blank(self, count: int) -> f.State:
@@ -84,13 +86,18 @@ class Combat(Game):
             counts=np.zeros((count, len(f.COUNTS))),
         )
 
+    def understood(self, actions: NDArray[Any]) -> NDArray[Any]:
+        return actions if self.is_polar else scripts.polar(actions[..., 0], actions[..., 1:])
+
     def info(self, state: f.State) -> dict[str, NDArray[Any]]:
         counts = dict(zip(f.COUNTS, state.counts.T.copy(), strict=True))
         return counts | {"alive": state.life[:, : self.agents] > 0}
 
     def scripts(self, seed: int) -> dict[str, Any]:
         return {
-            name: lambda state, script=script: script(scripts.Scene(self.rules, state))
+            name: lambda state, script=script: script(
+                scripts.Scene(self.rules, state, self.is_polar)
+            )
             for name, script in scripts.SCRIPTS.items()
         }
 

@@ -15,10 +15,17 @@ _ANGLES = np.linspace(0, 2 * np.pi, 16, endpoint=False)
 ESCAPES = STRIDE * np.stack([np.sin(_ANGLES), np.cos(_ANGLES)], axis=-1)
 
 
+def polar(k: Floats, offsets: Floats) -> Floats:
+    """Return (k, u, v) for offsets [..., 2] in units of the reach. Longer ones are cut to it."""
+    dx, dy = np.moveaxis(offsets, -1, 0)
+    return np.stack([k, np.arctan2(dx, dy) / np.pi, np.minimum(2 * np.hypot(dx, dy) - 1, 1)], -1)
+
+
 class Scene:
     """A batch as the scripts look at it. Enemies are numbered from 0 here."""
 
-    def __init__(self, rules: Rules, state: State) -> None:
+    def __init__(self, rules: Rules, state: State, is_polar: bool) -> None:
+        self.is_polar = is_polar
         self.rules, self.state, allies = rules, state, rules.allies
         self.ours, self.theirs = state.place[:, :allies], state.place[:, allies:]
         self.life, self.slots = state.life[:, allies:], np.arange(len(state.life))[:, None]
@@ -28,11 +35,11 @@ class Scene:
         self.on_ground = (state.life > 0) & (state.partner == NONE) & ~rules.carrier
 
     def towards(self, points: Floats, k: Any) -> Floats:
-        dx, dy = np.moveaxis(points - self.ours, -1, 0)
-        reach = np.minimum(2 * np.hypot(dx, dy) / REACH - 1, 1)
-        return np.stack(
-            np.broadcast_arrays(np.where(k, 1.0, -1.0), np.arctan2(dx, dy) / np.pi, reach), -1
-        )
+        offsets = (points - self.ours) / REACH
+        k = np.broadcast_to(np.where(k, 1.0, -1.0), offsets.shape[:2])
+        if self.is_polar:
+            return polar(k, offsets)
+        return np.dstack([k, offsets / np.linalg.norm(offsets, axis=-1, keepdims=True).clip(min=1)])
 
     def attacking(self, targets: NDArray[np.int64]) -> Floats:
         """Unarmed units stay where they are."""

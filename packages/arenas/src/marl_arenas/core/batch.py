@@ -119,7 +119,7 @@ class Batch:
 
     def step(self, actions: Any) -> tuple[NDArray[Any], NDArray[np.float64], Mask, Mask, int]:
         """Return observations, rewards, both flags, and how many episodes have just ended."""
-        actions = self.checked(actions)
+        actions = self.game.understood(self.checked(actions))
         obs, rewards = np.zeros(*self._obs), np.zeros(self._agents)
         terminated, truncated = np.zeros(self.count, np.bool_), np.zeros(self.count, np.bool_)
         endings = self._advance(self.max_cycles, actions, rewards, terminated, truncated, obs)

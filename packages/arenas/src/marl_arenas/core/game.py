@@ -54,6 +54,10 @@ class Game(ABC):
     def forget(self, state: Any, slots: list[int]) -> None:  # noqa: B027
         """These slots are being seeded. Clear whatever a reset would carry over."""
 
+    def understood(self, actions: NDArray[Any]) -> NDArray[Any]:
+        """Translate valid actions [count, N, ...] into the form that the kernels take."""
+        return actions
+
     def info(self, state: Any) -> dict[str, NDArray[Any]]:
         """Return new arrays [count, ...] for `info`."""
         return {}
