@@ -9,8 +9,8 @@ from scipy import stats
 
 from lbforaging.foraging import ForagingEnv
 from marl_baselines.envs.team import Team
-from marl_baselines.learners.maddpg import Maddpg
-from marl_baselines.learners.replay import Replay
+from marl_baselines.learners.replay.maddpg import Maddpg
+from marl_baselines.learners.replay.memory import Replay
 from marl_baselines.nn.batch import bootstrapped
 from marl_baselines.nn.rng import RunKeys
 from marl_baselines.seeding import derive

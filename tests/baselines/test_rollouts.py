@@ -35,7 +35,7 @@ def first_rollouts(algorithm, count=1, **options):
         seen.append(type(rollout)(*(x if x is None else x.clone() for x in rollout)))
         return torch.zeros(1, len(learner.update_metrics))
 
-    collector.update = keep
+    learner.update = keep
     collector.advance(count * learner.config.envs * learner.config.rollout)
     return learner, *seen
 
@@ -215,7 +215,7 @@ def test_they_pass_a_secret_in_someone_elses_game_and_a_saved_policy_remembers(
         policy.reset()
         policy((bit, 0))
         assert policy((bit, 1))[1] == bit
-    with pytest.raises(UserError, match="choose together"):
+    with pytest.raises(UserError, match="act together"):
         _ = policy.actors
 
 

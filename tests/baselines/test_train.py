@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 import marl_baselines
 from lbforaging.foraging import ForagingEnv
 from marl_baselines import Greedy, MaddpgConfig
-from marl_baselines.learners.maddpg import Maddpg
+from marl_baselines.learners.replay.maddpg import Maddpg
 from marl_baselines.seeding import derive
 from marl_baselines.training.evaluation import Evaluator
 from support.learning import SIGNAL, STRATEGIES, final, one_run, scores, train

@@ -2,6 +2,7 @@
 
 import gymnasium
 import numpy as np
+import torch
 from gymnasium.spaces import Box, MultiDiscrete
 from gymnasium.vector import VectorEnv
 
@@ -10,6 +11,7 @@ from marl_baselines import MaddpgConfig
 from marl_baselines.experiment import Run
 from marl_baselines.learners.problem import Problem
 from marl_baselines.nn.backend import Backend
+from marl_baselines.nn.batch import Window
 from marl_baselines.runs.folder import RunFolder
 
 STRATEGIES = ["gumbel", "epsilon", "central-epsilon", "thompson", "autoregressive"]
@@ -87,3 +89,8 @@ class SignalGame(VectorEnv):
 
 
 gymnasium.register("SignalGame-v0", vector_entry_point=SignalGame)
+
+
+def window_of(batch):
+    """Return transitions as a replay hands them over."""
+    return Window(batch, torch.zeros_like(batch.terminated[:, :1, None]))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-from marl_baselines.config import crowds, deep, rollouts, tabular
+from marl_baselines.config import crowds, deep, rollouts, tabular, teams
 from marl_baselines.config.base import Config
 from marl_baselines.errors import UserError, unknown
 
@@ -12,6 +12,11 @@ __all__ = ["ALGORITHMS", "Config", "config_from", "make_config"]
 
 _CONFIGS: list[type[Config]] = [
     deep.MaddpgConfig,
+    teams.IqlConfig,
+    teams.VdnConfig,
+    teams.QmixConfig,
+    teams.IppoConfig,
+    teams.MappoConfig,
     tabular.TabularIqlConfig,
     tabular.MinimaxQConfig,
     tabular.NashQConfig,

@@ -35,6 +35,8 @@ class Config:
     algorithm: ClassVar[str]
     learner: ClassVar[str]  # as `module:name` within `marl_baselines.learners`
     strategies: ClassVar[tuple[str, ...]] = ()  # the only ones that it can use, if not all
+    why_no_others: ClassVar[str] = ", which is made for other learners"
+    refused: ClassVar[tuple[tuple[str, str], ...]] = ()  # strategies that it cannot use, and why
     takes_continuous: ClassVar[bool] = False
     takes_crowds: ClassVar[bool] = False  # even those whose agents come and go
     tabular: ClassVar[bool] = False  # no networks, so no GPU, and one policy file for a whole stack
@@ -82,10 +84,12 @@ class Config:
         if len(set(self.explore)) < len(self.explore):
             raise UserError(f"explore names a strategy twice: {' '.join(self.explore)}")
         for name in self.explore:
+            if reason := dict(self.refused).get(name):
+                raise UserError(f"{self.algorithm} cannot explore by {name!r}: {reason}")
             if self.strategies and name not in self.strategies:
                 raise UserError(
-                    f"{self.algorithm} cannot explore by {name!r}, which is made for other "
-                    f"learners; choose {' or '.join(self.strategies)}"
+                    f"{self.algorithm} cannot explore by {name!r}{self.why_no_others}; "
+                    f"choose {' or '.join(self.strategies)}"
                 )
 
     @classmethod

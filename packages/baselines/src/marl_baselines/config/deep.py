@@ -23,6 +23,7 @@ from marl_baselines.errors import UserError
 Width = Annotated[int, Ge(1), Le(16_384)]
 Widths = Annotated[tuple[Width, ...], Len(1, 16)]
 BatchSize = Annotated[int, Ge(1), Le(1_048_576)]
+Lookahead = Annotated[int, Ge(1), Le(50)]
 ReplaySize = Annotated[int, Ge(1), Le(2**31)]
 
 
@@ -67,9 +68,13 @@ class ReplayConfig(AnnealedConfig, EpsilonConfig):
     """Dropout masks that the `dropout-mean` mode averages over."""
     dropout: PerRun[Annotated[float, Ge(0), Le(0.95)]] = 0.1
     """Share of an actor's hidden units that `thompson` and `autoregressive` drop."""
+    gamma: PerRun[Share] = 0.8
+    """Discount. Larger boards and longer games may need more."""
+    tau: PerRun[Rate] = 0.05
+    """Share of the gap to its network that a target closes per update."""
     batch_size: BatchSize = 1_024
     """Transitions per update."""
-    lookahead: Annotated[int, Ge(1), Le(50)] = 1
+    lookahead: Lookahead = 1
     """Steps of real rewards in a target, before it bootstraps: the n of n-step returns."""
     update_interval: Count = 100
     """Steps per update."""
@@ -100,10 +105,6 @@ class ActorCriticConfig(ReplayConfig):
     """The scale of the noise on continuous actions at step 0, for `gaussian` and `ou`."""
     noise_end: PerRun[Weight] = 0.05
     """That from `epsilon_steps` on. It falls linearly."""
-    gamma: PerRun[Share] = 0.8
-    """Discount. Larger boards and longer games may need more."""
-    tau: PerRun[Rate] = 0.05
-    """Share of the gap to its network that a target closes per update."""
     actor_lr: PerRun[Rate] = 1e-3
     """Adam's rate for the actors."""
     critic_lr: PerRun[Rate] = 3e-3
@@ -116,14 +117,17 @@ class ActorCriticConfig(ReplayConfig):
 class MaddpgConfig(ActorCriticConfig):
     """MADDPG (Lowe et al. 2017): an actor and a centralised critic for each agent."""
 
-    algorithm, learner = "maddpg", "maddpg:Maddpg"
+    algorithm, learner = "maddpg", "replay.maddpg:Maddpg"
+
+    layer_norm: bool = False
+    """Standardise each hidden layer. Without it, most units may die while rewards are rare."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class BicNetConfig(ActorCriticConfig):
     """BiCNet (Peng et al. 2017): one actor and one critic, recurrent along the agents."""
 
-    algorithm, learner = "bicnet", "bicnet:BicNet"
+    algorithm, learner = "bicnet", "replay.bicnet:BicNet"
     strategies = ("ou", "gaussian", "epsilon", "central-epsilon")
 
     explore: Names = ("ou",)

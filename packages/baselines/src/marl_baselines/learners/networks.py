@@ -59,21 +59,21 @@ class Networks:
 
     def network(self, name: str, agents: int, inputs: int, rate: str = "actor_lr") -> Network[Mlp]:
         legal_from = self.team.legal.start if self.team.masked else None
-        mlp = self._initial(name, agents, inputs, self.team.actions)
-        return self._add(name, replace(mlp, legal_from=legal_from), rate)
+        return self.mlp(name, agents, (inputs, *self.hidden, self.team.actions), rate, legal_from)
 
-    def critic(self, name: str, agents: int, inputs: int) -> Network[Mlp]:
-        return self._add(name, self._initial(name, agents, inputs, 1), "critic_lr")
+    def mlp(
+        self, name: str, copies: int, sizes: tuple[int, ...], rate: str, legal: int | None = None
+    ) -> Network[Mlp]:
+        rng = self.stack.keys(f"weights of {name}").next()
+        normed = getattr(self.stack.config, "layer_norm", False)
+        mlp = replace(Mlp.initial(sizes, copies, rng), legal_from=legal, normed=normed)
+        return self._add(name, mlp, rate)
 
     def layers(
         self, name: str, shapes: Mapping[str, Shape], copies: int = 1, rate: str = "lr"
     ) -> Network[Layers]:
         rng = self.stack.keys(f"weights of {name}").next()
         return self._add(name, Layers.initial(shapes, copies, rng), rate)
-
-    def _initial(self, name: str, agents: int, inputs: int, outputs: int) -> Mlp:
-        rng = self.stack.keys(f"weights of {name}").next()
-        return Mlp.initial((inputs, *self.hidden, outputs), agents, rng)
 
     def _add(self, name: str, mlp: W, rate: str) -> Network[W]:
         limit = self.option("max_grad_norm")
@@ -109,12 +109,10 @@ class Annealing:
         self.made = networks.made
         self.end, self.last_step = networks.option("anneal"), networks.option("anneal_last_step")
 
-    def __call__(self, step: Tensor) -> Tensor:
-        """Set the rates of this step, and return their share [R, 1, 1] of the first."""
+    def __call__(self, step: Tensor) -> None:
         share = 1 + (self.end - 1) * (step / self.last_step).clamp(max=1.0)
         for _, first, network in self.made:
             network.share.copy_(share[first : first + len(network.share)])
-        return share
 
 
 class DeepLearner:

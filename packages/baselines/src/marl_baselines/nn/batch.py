@@ -21,6 +21,11 @@ class Batch(NamedTuple):
     def span(self, first: int, count: int) -> "Batch":
         return Batch(*[x if x is None else x.narrow(2, first, count) for x in self])  # type: ignore[arg-type]
 
+    def mean(self, values: Tensor) -> Tensor:
+        """Average [R, N, B] over the agents that acted. Returns [R, 1]."""
+        present = self.present.expand_as(values)
+        return ((values * present).sum((1, 2)) / present.sum((1, 2)).clamp(min=1))[:, None]
+
 
 class Window(NamedTuple):
     """T steps in a row from each of B environments. Episodes may begin and end anywhere in it."""

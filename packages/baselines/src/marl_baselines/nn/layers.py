@@ -1,7 +1,7 @@
 """Named linear layers on one flat tensor, for networks that are more than a chain."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
@@ -31,6 +31,9 @@ class Layers:
             matrix = (2 * rng.uniform((copies, inputs * outputs)) - 1) * reach
             parts.append(torch.nn.functional.pad(matrix, (0, outputs)))
         return cls(shapes, torch.cat(parts, dim=-1))
+
+    def __getitem__(self, runs: slice) -> "Layers":
+        return replace(self, weights=self.weights[runs])
 
     def layers(self) -> list[tuple[Tensor, Tensor]]:
         return split_layers(self.weights, [(x.outputs, x.inputs) for x in self.shapes.values()])

@@ -24,6 +24,7 @@ class Mlp:
     weights: Tensor  # [R, N, P]: each layer's [out, in] matrix, then its bias
     products: torch.dtype | None = None  # type of the matrix products, if not that of the weights
     legal_from: int | None = None  # where the inputs hold a flag per output; 0 rules that one out
+    normed: bool = False  # whether hidden layers are standardised before their ReLU
 
     @classmethod
     def initial(cls, sizes: tuple[int, ...], agents: int, rng: RunRng) -> "Mlp":
@@ -54,7 +55,8 @@ class Mlp:
         x = inputs.mT  # [R, N, in, B]
         *hidden, last = self.layers()
         for layer, (matrix, bias) in enumerate(hidden):
-            x = self._linear(matrix, bias, x).relu()
+            x = self._linear(matrix, bias, x)
+            x = (standardised(x) if self.normed else x).relu()
             if masks is not None:
                 x = x * masks[layer].mT
         outputs = self._linear(*last, x)
@@ -68,6 +70,12 @@ class Mlp:
             return (matrix.mT * x).sum(-2, keepdim=True) + bias[..., None]
         dtype = self.products or matrix.dtype
         return matrix.to(dtype) @ x.to(dtype) + bias[..., None]
+
+
+def standardised(x: Tensor) -> Tensor:
+    """Layer normalisation (Ba et al. 2016) of [..., H, B], with no gain or bias of its own."""
+    x = x - x.mean(-2, keepdim=True)
+    return x * (x.square().mean(-2, keepdim=True) + 1e-5).rsqrt()
 
 
 def dropout_masks(

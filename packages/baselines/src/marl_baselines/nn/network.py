@@ -1,8 +1,8 @@
 """A stack of networks that learns: Adam, with the gradient's norm capped per network."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -12,6 +12,7 @@ from marl_baselines.nn.mlp import Mlp
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8  # Kingma and Ba 2015
 
+T = TypeVar("T")
 W = TypeVar("W", Mlp, Layers)
 
 
@@ -40,33 +41,55 @@ class Network(Generic[W]):
 
     def minimise(self, loss: Callable[[W], Tensor]) -> Tensor:
         """Take one step down `loss`, which gives each network's own loss [R, N]; return that."""
-        grad, losses = gradient(loss, self.fast)
+
+        def reported(nets: dict[str, W]) -> tuple[Tensor, Tensor]:
+            losses = loss(nets["only"])
+            return losses, losses.detach()
+
+        return minimise_together({"only": self}, reported)
+
+    def step(self, grad: Tensor) -> None:
         grad = clip_norm(grad, self.max_grad_norm)
         self.mean.lerp_(grad, 1 - BETA1)
         self.square.lerp_(grad.square(), 1 - BETA2)
         self.decay.mul_(self._betas)
         mean, square = self.mean / (1 - self.decay[0]), self.square / (1 - self.decay[1])
         self.mlp.weights.sub_(self.share * self.rate * mean / (square.sqrt() + EPSILON))
-        return losses
 
 
-def gradient(loss: Callable[[W], Tensor], mlp: W) -> tuple[Tensor, Tensor]:
-    """Return the gradient [R, N, P] of the networks' losses, and those losses [R, N]."""
+def minimise_together(
+    networks: Mapping[str, Network[Any]], loss: Callable[[dict[str, Any]], tuple[Tensor, T]]
+) -> T:
+    """Step several networks down one loss. It gives losses [R, ...], and more that is returned."""
 
-    def total(weights: Tensor) -> tuple[Tensor, Tensor]:
-        losses = loss(replace(mlp, weights=weights))
-        return losses.sum(), losses  # a mean would make a run's gradient depend on R
+    def total(weights: dict[str, Tensor]) -> tuple[Tensor, T]:
+        losses, more = loss({x: replace(networks[x].fast, weights=weights[x]) for x in networks})
+        return losses.sum(), more  # a mean would make a run's gradient depend on R
 
-    if not torch.compiler.is_compiling():  # the same, at half the cost per operation
-        weights = mlp.weights.detach().requires_grad_()
+    weights = {name: network.mlp.weights for name, network in networks.items()}
+    if torch.compiler.is_compiling():
+        grads, more = torch.func.grad(total, has_aux=True)(weights)
+    else:  # the same, at half the cost per operation
+        weights = {name: x.detach().requires_grad_() for name, x in weights.items()}
         with torch.enable_grad():
-            summed, losses = total(weights)
-        return torch.autograd.grad(summed, weights)[0], losses.detach()
-    grad, losses = torch.func.grad(total, has_aux=True)(mlp.weights)
-    return grad, losses
+            summed, more = total(weights)
+        grads = dict(zip(weights, torch.autograd.grad(summed, [*weights.values()]), strict=True))
+    for name, network in networks.items():
+        network.step(grads[name])
+    return cast("T", more)
 
 
 def clip_norm(grad: Tensor, limit: Tensor) -> Tensor:
     """Scale each network's gradient [R, N, P] down to a norm of `limit`."""
-    norm = grad.square().sum(-1, keepdim=True).sqrt()
+    norm: Tensor = torch.ops.marl_baselines.norms(grad)
     return grad * (limit / (norm + 1e-6)).clamp(max=1.0)
+
+
+def _norms(grad: Tensor) -> Tensor:
+    return grad.norm(dim=-1, keepdim=True)  # type: ignore[no-any-return]
+
+
+# An operator is opaque to the compiler. That of torch 2.13 would fuse this sum with Adam's writes
+# on a CPU, and then fail with a KeyError for some shapes.
+torch.library.define("marl_baselines::norms", "(Tensor grad) -> Tensor")
+torch.library.impl("marl_baselines::norms", "default", _norms)

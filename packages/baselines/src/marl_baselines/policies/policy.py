@@ -37,7 +37,7 @@ class Policy:
         """For each agent, by index or name: `actor(obs, action_mask=None)`, blind to the others."""
         if not self._mode.alone or self._codec.team.crowd:
             raise UserError(
-                f"in the {self.mode} mode these agents choose together; call the policy"
+                f"in the {self.mode} mode these agents act together or remember; call the policy"
             )
         return {name: partial(self._act_alone, at) for at, name in enumerate(self._codec.names)}
 

@@ -114,6 +114,14 @@ class Study:
         )
 
     @contextmanager
+    def panels(self, name: str, title: str, count: int) -> Iterator[list[Any]]:
+        """Yield so many panels of a picture, three to a row."""
+        with self.picture(name, title, min(3, count), -(-count // 3)) as panels:
+            for spare in panels[count:]:
+                spare.remove()
+            yield panels[:count]
+
+    @contextmanager
     def picture(
         self, name: str, title: str, columns: int = 1, rows: int = 1, **sharing: Any
     ) -> Iterator[list[Any]]:

@@ -15,13 +15,11 @@ from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.mixture import Mixture, Mode
-from marl_baselines.learners.collector import ReplayCollector
-from marl_baselines.learners.maddpg import UPDATE_METRICS
-from marl_baselines.learners.needs import Needs, replay_needs
-from marl_baselines.learners.networks import DeepLearner
+from marl_baselines.learners.needs import Needs
+from marl_baselines.learners.replay.learner import ReplayLearner, replay_needs
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.actions import Choices, mean_square
-from marl_baselines.nn.batch import Batch, bootstrapped
+from marl_baselines.nn.batch import Batch, Window, bootstrapped
 from marl_baselines.nn.layers import Layers, Net, Shape, gru_shapes, mean_of_others
 from marl_baselines.nn.rng import RunRng
 
@@ -59,7 +57,7 @@ class TeamNet:
     actions: Choices
 
     def __getitem__(self, runs: slice) -> "TeamNet":
-        return replace(self, layers=replace(self.layers, weights=self.layers.weights[runs]))
+        return replace(self, layers=self.layers[runs])
 
     def __call__(self, obs: Tensor, *actions: Tensor) -> Tensor:
         net, present = self.layers.opened(), self.actions.present(obs)
@@ -75,7 +73,7 @@ class TeamNet:
         return outputs if actions else self.actions.legal_only(outputs, obs)
 
 
-class BicNet(DeepLearner):
+class BicNet(ReplayLearner):
     def __init__(self, stack: Stack) -> None:
         super().__init__(stack)
         config, team, networks = stack.config_as(BicNetConfig), stack.team, self.networks
@@ -86,10 +84,8 @@ class BicNet(DeepLearner):
         self.critic = networks.layers(
             "critic", shapes_of(config, seen + team.actions, 1), rate="critic_lr"
         )
-        self.target_actor, self.target_critic = self.actor.copy(), self.critic.copy()
-        networks.keep("target_actor", self.target_actor.weights)
-        networks.keep("target_critic", self.target_critic.weights)
-        self.gamma, self.tau = stack.option("gamma"), stack.option("tau")
+        self.target_actor = self.target("actor", self.actor)
+        self.target_critic = self.target("critic", self.critic)
         self.logit_penalty = stack.option("logit_penalty")
         self.strategy = Mixture(stack.strategies, networks)
 
@@ -99,7 +95,7 @@ class BicNet(DeepLearner):
             raise UserError(
                 f"bicnet needs continuous actions, and {task.name} has none; try commnet"
             )
-        return replay_needs(config, task, team)
+        return replay_needs(config, team)
 
     def net(self, layers: Layers) -> TeamNet:
         return TeamNet(layers, self.channel, self.actions)
@@ -108,35 +104,24 @@ class BicNet(DeepLearner):
         return self.strategy.act(self.net(self.actor.mlp), obs, step, rng)  # type: ignore[arg-type]
 
     def critic_loss(self, critic: Layers, batch: Batch, target: Tensor) -> Tensor:
-        return mean_of_present(
-            (self.net(critic)(batch.obs, batch.action)[..., 0] - target).square(), batch
-        )
+        return batch.mean((self.net(critic)(batch.obs, batch.action)[..., 0] - target).square())
 
     def actor_loss(self, actor: Layers, batch: Batch) -> Tensor:
         """No action is detached."""
         outputs = self.net(actor)(batch.obs)
         q = self.net(self.critic.fast)(batch.obs, outputs.tanh())[..., 0]
-        return mean_of_present(self.logit_penalty * mean_square(outputs) - q, batch)
+        return batch.mean(self.logit_penalty * mean_square(outputs) - q)
 
-    def update(self, batch: Batch) -> Tensor:
+    def update(self, window: Window) -> Tensor:
+        batch = self.transitions(window)
         next_action = self.net(self.target_actor)(batch.next_obs).tanh()
         next_q = self.net(self.target_critic)(batch.next_obs, next_action)[..., 0]
         target = bootstrapped(batch, next_q, self.gamma)
         critic_loss = self.critic.minimise(lambda critic: self.critic_loss(critic, batch, target))
         actor_loss = self.actor.minimise(lambda actor: self.actor_loss(actor, batch))
-        self.target_actor.weights.lerp_(self.actor.mlp.weights, self.tau)
-        self.target_critic.weights.lerp_(self.critic.mlp.weights, self.tau)
-        return torch.cat([critic_loss, actor_loss, mean_of_present(target, batch)], dim=1)
+        self.move_targets()
+        return torch.cat([critic_loss, actor_loss, batch.mean(target)], dim=1)
 
     def modes(self) -> list[Mode]:
         modes = self.strategy.modes(self.net(self.actor.mlp))  # type: ignore[arg-type]
         return [mode._replace(alone=self.channel == "none") for mode in modes]
-
-    def collector(self) -> ReplayCollector:
-        return ReplayCollector(self.networks, self.act, self.update, UPDATE_METRICS)
-
-
-def mean_of_present(values: Tensor, batch: Batch) -> Tensor:
-    """Average [R, N, B] to [R, 1]."""
-    present = batch.present.expand_as(values)
-    return ((values * present).sum((1, 2)) / present.sum((1, 2)).clamp(min=1))[:, None]

@@ -1,38 +1,30 @@
 """The loop of every learner with a replay: act, update, step the environments, store."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from marl_baselines.exploration.greedy import actions_of
-from marl_baselines.learners.networks import Annealing, Networks
-from marl_baselines.learners.replay import Replay
+from marl_baselines.learners.networks import Annealing
+from marl_baselines.learners.replay.memory import Replay
 from marl_baselines.learners.tally import Tally
 from marl_baselines.nn.backend import Program
-from marl_baselines.nn.batch import Batch
-from marl_baselines.nn.rng import RunRng
+
+if TYPE_CHECKING:
+    from marl_baselines.learners.replay.learner import ReplayLearner
 
 
 class ReplayCollector:
-    """Drives a learner's `act(obs, step, rng)` and `update(batch)`, on scaled observations."""
+    """Drives a learner's `act` and `update`, on scaled observations."""
 
-    def __init__(
-        self,
-        networks: Networks,
-        act: Callable[[Tensor, Tensor, RunRng], Tensor],
-        update: Callable[[Batch], Tensor],
-        update_metrics: Sequence[str],
-    ) -> None:
-        self.step = 0
+    def __init__(self, learner: "ReplayLearner") -> None:
+        self.step, self.learner, networks = 0, learner, learner.networks
         self.networks, self.stack, self.scaling = networks, networks.stack, networks.scaling
         self.config, self.team = networks.config, networks.team
-        self.act, self.update, self.actions = act, update, actions_of(self.team)
         self.act_keys, self.replay_keys = networks.keys("acting"), networks.keys("replay")
-        self.tally, self.gamma = Tally(networks, update_metrics), networks.option("gamma")
-        self.anneal = Annealing(networks)
+        self.tally, self.anneal = Tally(networks, learner.update_metrics), Annealing(networks)
         self.envs = self.stack.envs(len(self.stack.runs), self.config.envs)
         first_obs = self._reset("training")  # [R, E, N, D]
         self.replay = Replay(self.team, self.config.replay_size, first_obs)
@@ -69,8 +61,8 @@ class ReplayCollector:
     def _choose(self, obs: Tensor) -> Tensor:
         rng, obs = self.act_keys.next(), obs.transpose(1, 2)  # [R, N, E, D]
         step = self.replay.steps[0] * self.config.envs
-        uniform = self.actions.uniform(obs, rng)
-        chosen = self.act(obs, step, rng)  # [R, N, E]
+        uniform = self.learner.actions.uniform(obs, rng)
+        chosen = self.learner.act(obs, step, rng)  # [R, N, E]
         return (
             torch.where(step < self.config.warmup_steps, uniform, chosen)
             .transpose(1, 2)
@@ -83,18 +75,19 @@ class ReplayCollector:
         obs = self.scaling(obs)
         self.replay.add(self.action, reward, obs, self.scaling(last_obs), terminated, timed_out)
         step = self.replay.steps * self.config.envs
-        self.tally.count_steps(
-            self.action[None], reward[None], (terminated | timed_out)[None], step
-        )
+        ended = terminated | timed_out
+        self.tally.count_steps(self.action[None], reward[None], ended[None], step)
+        self.learner.forget(ended)
         action = self._choose(obs)
         self.action.copy_(action)
         return action
 
     def _sample_and_update(self) -> Tensor:
         self.anneal(self.replay.steps * self.config.envs)
-        places = self.replay.draw(self.config.batch_size, self.replay_keys.next())
-        window = self.replay.window(places, self.config.lookahead)
-        metrics = self.update(window.transitions(self.config.lookahead, self.gamma))
+        sequence = self.learner.sequence
+        places = self.replay.draw(-(-self.config.batch_size // sequence), self.replay_keys.next())
+        window = self.replay.window(places, sequence + self.config.lookahead - 1)
+        metrics = self.learner.update(window)
         self.tally.count_update(metrics)
         return metrics
 
@@ -115,6 +108,7 @@ class ReplayCollector:
             first_obs = self._reset(f"training from {step}")
             self.replay.start_episodes(first_obs)
             self.tally.earned.zero_()
+            self.learner.forget(torch.ones_like(self.tally.earned, dtype=torch.bool))
             self.action.copy_(self._choose(first_obs))
         else:
             self.envs.vector.set_state(env_state)

@@ -11,16 +11,12 @@ import torch
 from torch import Tensor
 
 from marl_baselines.exploration.mixture import Mixture, Mode
-from marl_baselines.learners.collector import ReplayCollector
-from marl_baselines.learners.needs import replay_needs
-from marl_baselines.learners.networks import DeepLearner
+from marl_baselines.learners.replay.learner import ReplayLearner
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.actions import Choices, mean_square
-from marl_baselines.nn.batch import Batch, bootstrapped, joined
+from marl_baselines.nn.batch import Batch, Window, bootstrapped, joined
 from marl_baselines.nn.mlp import Mlp
 from marl_baselines.nn.rng import RunRng
-
-UPDATE_METRICS = ("critic_loss", "actor_loss", "mean_q")
 
 
 def value(critic: Mlp, obs: Tensor, joint_action: Tensor) -> Tensor:
@@ -66,19 +62,17 @@ class ActorObjective:
         )
 
 
-class Maddpg(DeepLearner):
-    needs = staticmethod(replay_needs)
-
+class Maddpg(ReplayLearner):
     def __init__(self, stack: Stack) -> None:
         super().__init__(stack)
         networks, team = self.networks, stack.team
         joint_size = team.agents * (team.obs_size + team.actions)
         self.actor = networks.network("actor", team.agents, team.obs_size)
-        self.critic = networks.critic("critic", team.agents, joint_size)
-        self.target_actor, self.target_critic = self.actor.copy(), self.critic.copy()
-        networks.keep("target_actor", self.target_actor.weights)
-        networks.keep("target_critic", self.target_critic.weights)
-        self.gamma, self.tau = stack.option("gamma"), stack.option("tau")
+        self.critic = networks.mlp(
+            "critic", team.agents, (joint_size, *networks.hidden, 1), "critic_lr"
+        )
+        self.target_actor = self.target("actor", self.actor)
+        self.target_critic = self.target("critic", self.critic)
         self.logit_penalty = stack.option("logit_penalty")
         self.strategy = Mixture(stack.strategies, networks)
         self.noise = [networks.keys(use) for use in ("actor masks", "actor samples", "strategy")]
@@ -86,8 +80,9 @@ class Maddpg(DeepLearner):
     def act(self, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
         return self.strategy.act(self.actor.mlp, obs, step, rng)
 
-    def update(self, batch: Batch) -> Tensor:
-        """Lines 11 to 17 of Algorithm 3, for all agents at once. Returns `UPDATE_METRICS`."""
+    def update(self, window: Window) -> Tensor:
+        """Lines 11 to 17 of Algorithm 3, for all agents at once."""
+        batch = self.transitions(window)
         mask_rng, sample_rng, strategy_rng = [keys.next() for keys in self.noise]
 
         target = td_target(batch, self.target_actor, self.target_critic, self.gamma, self.actions)
@@ -100,13 +95,9 @@ class Maddpg(DeepLearner):
         )
         self.strategy.learn(objective, strategy_rng)
 
-        self.target_actor.weights.lerp_(self.actor.mlp.weights, self.tau)
-        self.target_critic.weights.lerp_(self.critic.mlp.weights, self.tau)
+        self.move_targets()
         mean_q = (batch.present * target).mean(-1)
         return torch.stack([critic_losses, actor_losses, mean_q], dim=-1).mean(1)  # [R, 3]
 
     def modes(self) -> list[Mode]:
         return self.strategy.modes(self.actor.mlp)
-
-    def collector(self) -> ReplayCollector:
-        return ReplayCollector(self.networks, self.act, self.update, UPDATE_METRICS)

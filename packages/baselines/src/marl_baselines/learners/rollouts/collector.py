@@ -1,8 +1,8 @@
 """The loop of every learner from rollouts: act for T steps, then update once from those."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -11,34 +11,25 @@ from torch import Tensor
 
 from marl_baselines.config.rollouts import RolloutConfig
 from marl_baselines.envs.codec import TARGET
-from marl_baselines.learners.networks import Networks
 from marl_baselines.learners.rollouts.rollout import Rollout
 from marl_baselines.learners.tally import Tally
 from marl_baselines.nn.backend import Program
-from marl_baselines.nn.rng import RunRng
+
+if TYPE_CHECKING:
+    from marl_baselines.learners.rollouts.learner import RolloutLearner
 
 
 class RolloutCollector:
-    def __init__(
-        self,
-        networks: Networks,
-        memory_size: int,
-        act: Callable[[Tensor, Tensor, RunRng, Tensor], tuple[Tensor, Tensor]],
-        update: Callable[[Rollout], Tensor],
-        update_metrics: Sequence[str],
-    ) -> None:
-        self.networks, self.stack, self.team = networks, networks.stack, networks.team
-        self.config, self.act, self.update = self.stack.config_as(RolloutConfig), act, update
-        self.step, self.keys, self.tally = (
-            0,
-            networks.keys("acting"),
-            Tally(networks, update_metrics),
-        )
+    def __init__(self, learner: "RolloutLearner") -> None:
+        self.learner, self.stack, self.team = learner, learner.stack, learner.stack.team
+        self.networks = networks = learner.networks
+        self.config, self.step = self.stack.config_as(RolloutConfig), 0
+        self.keys, self.tally = networks.keys("acting"), Tally(networks, learner.update_metrics)
         self.envs = self.stack.envs(
             len(self.stack.runs), self.config.envs, **self.config.training_options
         )
         (runs, envs, agents, size), length = self.envs.shape, self.config.rollout
-        memory = torch.zeros(runs, agents, length + 1, envs, memory_size)
+        memory = torch.zeros(runs, agents, length + 1, envs, learner.memory_size)
         self.memory = networks.keep("memory", memory)
 
         # The host fills these in place, with time first.
@@ -59,6 +50,7 @@ class RolloutCollector:
         self._with_last = Program(self._update, backend, *examples.values(), obs[1:])
         self.arrays["last_obs"] = self._with_last.inputs[-1]
         self._acting = Program(self._act, backend, obs[0], flags[0], examples["step"])
+        self._improving = Program(learner.improve, backend)
         self._start_episodes("training", 0)
 
     def _start_episodes(self, purpose: str, t: int) -> None:
@@ -98,6 +90,8 @@ class RolloutCollector:
                 theirs[...] = ours
         program.start()
         program.result()  # a GPU has now read the inputs
+        for _ in range(self.learner.passes):
+            self._improving.start()
         for name in ("obs", "label", "terminated", "timed_out"):
             self.arrays[name][0] = self.arrays[name][-1]
 
@@ -105,7 +99,7 @@ class RolloutCollector:
         t = (step // self.config.envs % self.config.rollout)[None]
         obs = self.networks.scaling(obs).transpose(1, 2)  # [R, N, E, D]
         memory = self.memory.index_select(2, t)[:, :, 0] * ~ended[:, None, :, None]
-        action, memory = self.act(obs, memory, self.keys.next(), step)
+        action, memory = self.learner.act(obs, memory, self.keys.next(), step)
         memory = memory * obs[..., -1:] if self.team.masked else memory
         self.memory.index_copy_(2, t + 1, memory[:, :, None])
         return action.mT.contiguous()
@@ -137,7 +131,7 @@ class RolloutCollector:
             fresh = fresh | torch.nn.functional.pad(present == 0, (0, 0, 1, 0))
         played = by_agent(action), by_agent(label[:-1]), by_agent(reward), present
         ends = terminated.expand(present.shape), over, timed_out, last_obs
-        metrics = self.update(Rollout(obs, fresh, self.memory, *played, *ends, step))
+        metrics = self.learner.update(Rollout(obs, fresh, self.memory, *played, *ends, step))
         self.tally.count_update(metrics)
         self.memory[:, :, 0] = self.memory[:, :, -1].clone()
         return metrics

@@ -13,14 +13,12 @@ from marl_baselines.config.rollouts import CommNetConfig
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
-from marl_baselines.exploration.mixture import Mode
 from marl_baselines.learners.needs import Needs
-from marl_baselines.learners.rollouts.learner import RolloutLearner, rollout_needs
+from marl_baselines.learners.rollouts.learner import PolicyLearner, rollout_needs
 from marl_baselines.learners.rollouts.rollout import Rollout
 from marl_baselines.learners.stack import Stack
-from marl_baselines.nn.actions import sampled, taken
+from marl_baselines.nn.actions import taken
 from marl_baselines.nn.layers import Layers, Net, Shape, mean_of_others, tanh
-from marl_baselines.nn.rng import RunRng
 
 
 def shapes_of(config: CommNetConfig, team: Team) -> dict[str, Shape]:
@@ -36,7 +34,7 @@ def shapes_of(config: CommNetConfig, team: Team) -> dict[str, Shape]:
     return shapes | {"heads": Shape(width, team.actions + 1, 0.01)}
 
 
-class CommNet(RolloutLearner):
+class CommNet(PolicyLearner):
     update_metrics = ("actor_loss",)
 
     def __init__(self, stack: Stack) -> None:
@@ -106,17 +104,6 @@ class CommNet(RolloutLearner):
         outputs, memory = self.forward(self.network.mlp.opened(), obs, memory)
         return self.actions.legal_only(outputs[..., :-1], obs), memory
 
-    def sample(self, obs: Tensor, memory: Tensor, rng: RunRng) -> tuple[Tensor, Tensor]:
-        logits, memory = self.logits(obs, memory)
-        return sampled(logits, rng), memory
-
-    def greedy(self, obs: Tensor, memory: Tensor, rng: RunRng) -> tuple[Tensor, Tensor]:
-        logits, memory = self.logits(obs, memory)
-        return logits.argmax(-1), memory
-
-    def act(self, obs: Tensor, memory: Tensor, rng: RunRng, step: Tensor) -> tuple[Tensor, Tensor]:
-        return self.sample(obs, memory, rng)
-
     def returns(self, rollout: Rollout) -> Tensor:
         """Return the rewards to go. The baseline stands in for what lies beyond the rollout."""
         reward = rollout.reward
@@ -160,6 +147,3 @@ class CommNet(RolloutLearner):
             return rollout.mean(reinforce + self.baseline_weight * error.square() + regularisers)
 
         return self.network.minimise(loss)
-
-    def modes(self) -> list[Mode]:
-        return [self.mode("sampled", self.sample), self.mode("greedy", self.greedy)]

@@ -1,10 +1,9 @@
 """What the learners from rollouts do alike."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
-import torch
 from torch import Tensor
 
 from marl_baselines.config.rollouts import RolloutConfig
@@ -12,23 +11,24 @@ from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.mixture import Mode
+from marl_baselines.learners.agents import Act, Remembering
 from marl_baselines.learners.needs import WEIGHT_COPIES, Needs
 from marl_baselines.learners.networks import DeepLearner
 from marl_baselines.learners.rollouts.collector import RolloutCollector
 from marl_baselines.learners.rollouts.rollout import Rollout
+from marl_baselines.nn.actions import sampled
 from marl_baselines.nn.layers import Shape
 from marl_baselines.nn.rng import RunRng
 
 ACTIVATION_COPIES = 5
 SLOWER_TO_REPAY = 10  # than with a replay: these take longer to compile, and gain less by it
 
-Act = Callable[[Tensor, Tensor, RunRng], tuple[Tensor, Tensor]]
-
 
 class RolloutLearner(DeepLearner, ABC):
     centred = False
     update_metrics: tuple[str, ...]
     memory_size: int  # M. Memory starts as zeros
+    passes = 0  # calls of `improve` after each `update`
 
     @abstractmethod
     def act(self, obs: Tensor, memory: Tensor, rng: RunRng, step: Tensor) -> tuple[Tensor, Tensor]:
@@ -38,34 +38,39 @@ class RolloutLearner(DeepLearner, ABC):
     def update(self, rollout: Rollout) -> Tensor:
         """Learn, and return `update_metrics` [R, metrics]."""
 
+    def improve(self) -> Tensor:
+        """Learn more from the latest rollout. It is compiled once, however often it is called."""
+        raise NotImplementedError
+
     def collector(self) -> RolloutCollector:
-        return RolloutCollector(
-            self.networks, self.memory_size, self.act, self.update, self.update_metrics
-        )
+        return RolloutCollector(self)
 
-    def mode(self, name: str, act: Act) -> Mode:
+    def mode(self, name: str, act: Act, alone: bool = False) -> Mode:
         remembering = Remembering(act, self.memory_size, self.actions.present)
-        return Mode(
-            name, slice(0, len(self.stack.runs)), remembering, remembering.reset, alone=False
-        )
+        return Mode(name, slice(0, len(self.stack.runs)), remembering, remembering.reset, alone)
 
 
-class Remembering:
-    """A policy that keeps its own memory."""
+class PolicyLearner(RolloutLearner, ABC):
+    """One that explores by sampling from its own softmax."""
 
-    def __init__(self, act: Act, size: int, present: Callable[[Tensor], Tensor]) -> None:
-        self.act, self.size, self.present = act, size, present
-        self.memory = torch.empty(0)
+    @abstractmethod
+    def logits(self, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """Return those of the legal actions [R, N, E, A], and the new memory."""
 
-    def __call__(self, obs: Tensor, rng: RunRng) -> Tensor:
-        if self.memory.shape[:3] != obs.shape[:3]:
-            self.memory = obs.new_zeros(*obs.shape[:3], self.size, dtype=torch.float32)
-        actions, memory = self.act(obs, self.memory, rng)
-        self.memory.copy_(memory * self.present(obs))
-        return actions
+    def sample(self, obs: Tensor, memory: Tensor, rng: RunRng) -> tuple[Tensor, Tensor]:
+        logits, memory = self.logits(obs, memory)
+        return sampled(logits, rng), memory
 
-    def reset(self) -> None:
-        self.memory.zero_()
+    def greedy(self, obs: Tensor, memory: Tensor, rng: RunRng) -> tuple[Tensor, Tensor]:
+        logits, memory = self.logits(obs, memory)
+        return logits.argmax(-1), memory
+
+    def act(self, obs: Tensor, memory: Tensor, rng: RunRng, step: Tensor) -> tuple[Tensor, Tensor]:
+        return self.sample(obs, memory, rng)
+
+    def modes(self) -> list[Mode]:
+        alone = not self.memory_size
+        return [self.mode("sampled", self.sample, alone), self.mode("greedy", self.greedy, alone)]
 
 
 def rollout_needs(

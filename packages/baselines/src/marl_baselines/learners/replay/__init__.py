@@ -1,0 +1,1 @@
+"""Learners that train on a replay of their past steps, and explore by any strategy."""

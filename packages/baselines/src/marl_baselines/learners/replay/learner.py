@@ -1,0 +1,84 @@
+"""What the learners with a replay do alike."""
+
+from abc import ABC, abstractmethod
+from itertools import pairwise
+from typing import Any
+
+from torch import Tensor
+
+from marl_baselines.config.deep import ReplayConfig
+from marl_baselines.envs.task import Task
+from marl_baselines.envs.team import Team
+from marl_baselines.learners.needs import ACTIVATION_COPIES, WEIGHT_COPIES, Needs
+from marl_baselines.learners.networks import DeepLearner
+from marl_baselines.learners.replay.collector import ReplayCollector
+from marl_baselines.learners.replay.memory import row_fields
+from marl_baselines.learners.stack import Stack
+from marl_baselines.nn.batch import Batch, Window
+from marl_baselines.nn.network import Network, W
+from marl_baselines.nn.rng import RunRng
+
+EVALUATION_COPIES = 16  # modes, and the masks of `dropout-mean`
+
+
+class ReplayLearner(DeepLearner, ABC):
+    update_metrics: tuple[str, ...] = ("critic_loss", "actor_loss", "mean_q")
+    sequence = 1  # transitions in a row that an update takes from each place in the replay
+
+    def __init__(self, stack: Stack) -> None:
+        super().__init__(stack)
+        self.lookahead = self.networks.config.lookahead
+        self.gamma, self.tau = stack.option("gamma"), stack.option("tau")
+        self._targets: list[tuple[Any, Any]] = []
+
+    @staticmethod
+    def needs(config: Any, task: Task, team: Team) -> Needs:
+        return replay_needs(config, team)
+
+    @abstractmethod
+    def act(self, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
+        """Choose exploring actions [R, N, E] for `obs` [R, N, E, D]."""
+
+    @abstractmethod
+    def update(self, window: Window) -> Tensor:
+        """Learn, and return `update_metrics` [R, metrics]."""
+
+    def forget(self, ended: Tensor) -> None:
+        """Hear in which environments [R, E] an episode begins."""
+
+    def transitions(self, window: Window) -> Batch:
+        return window.transitions(self.lookahead, self.gamma)
+
+    def target(self, name: str, network: Network[W]) -> W:
+        """Return a copy of the networks, which `move_targets` draws after them."""
+        target = network.copy()
+        self.networks.keep(f"target_{name}", target.weights)
+        self._targets.append((target, network.mlp))
+        return target
+
+    def move_targets(self) -> None:
+        for target, online in self._targets:
+            target.weights.lerp_(online.weights, self.tau)
+
+    def collector(self) -> ReplayCollector:
+        return ReplayCollector(self)
+
+
+def replay_needs(config: ReplayConfig, team: Team) -> Needs:
+    joint = team.agents * (team.obs_size + team.actions)
+    widths = [team.obs_size + joint, *config.hidden, team.actions]
+    weights = 2 * sum(inputs * outputs for inputs, outputs in pairwise(widths))
+    per_sample = team.agents * sum(widths)
+    floats = {
+        "replay_size": config.replay_size * sum(row_fields(team)),
+        "hidden": team.agents * weights * WEIGHT_COPIES,
+        "batch_size": config.batch_size * per_sample * ACTIVATION_COPIES,
+        "envs": config.envs * per_sample * ACTIVATION_COPIES,
+        "eval_episodes": config.eval_episodes * per_sample * EVALUATION_COPIES,
+    }
+    return Needs(
+        memory={option: 4 * count for option, count in floats.items()},
+        activations=team.agents * config.batch_size * max(config.hidden),
+        updates=config.steps // config.update_interval,
+        warmup_steps=config.warmup_steps,
+    )

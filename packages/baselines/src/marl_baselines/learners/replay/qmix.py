@@ -1,0 +1,33 @@
+"""QMIX (Rashid et al. 2018): Q(o, a) = |w2| elu(|W1| (Q_1..Q_N) + b1) + b2.
+
+A hypernetwork gives W1, b1, w2 and b2 from the state, which here is all agents' observations. No
+weight is negative, so the agents' own best actions are the team's best.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from marl_baselines.config.teams import QmixConfig
+from marl_baselines.learners.replay.vdn import Vdn, of_those_who_act
+from marl_baselines.learners.stack import Stack
+from marl_baselines.nn.batch import joined
+
+
+class Qmix(Vdn):
+    def __init__(self, stack: Stack) -> None:
+        super().__init__(stack)
+        config, agents = stack.config_as(QmixConfig), self.team.agents
+        self.parts = [agents * config.mixing, config.mixing, config.mixing, 1]
+        sizes = agents * self.team.obs_size, config.hyper, sum(self.parts)
+        self.trained["hyper"] = self.networks.mlp("hyper", 1, sizes, "lr")
+        self.targets["hyper"] = self.target("hyper", self.trained["hyper"])
+
+    def mixed(self, nets: Mapping[str, Any], q: Tensor, obs: Tensor) -> Tensor:
+        state = joined(obs[..., : self.team.obs_size])
+        w1, b1, w2, b2 = nets["hyper"](state).mT[:, 0].split(self.parts, dim=1)  # [R, ..., B]
+        w1 = w1.abs().unflatten(1, (self.team.agents, -1))
+        hidden = torch.nn.functional.elu((w1 * of_those_who_act(q)[:, :, None]).sum(1) + b1)
+        return (w2.abs() * hidden).sum(1, keepdim=True) + b2  # type: ignore[no-any-return]

@@ -1,0 +1,29 @@
+"""Value decomposition networks (Sunehag et al. 2018): Q(o, a) = sum_i Q_i(o_i, a_i)."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from marl_baselines.learners.replay.iql import Iql
+from marl_baselines.nn.batch import Batch
+from marl_baselines.nn.mlp import ILLEGAL
+
+
+class Vdn(Iql):
+    def mixed(self, nets: Mapping[str, Any], q: Tensor, obs: Tensor) -> Tensor:
+        return of_those_who_act(q).sum(1, keepdim=True)
+
+    def paid(self, steps: Batch) -> Batch:
+        """The team is one learner, which goes on while any of its agents does."""
+        return steps._replace(
+            reward=super().paid(steps).reward[:, :1],
+            terminated=steps.terminated.all(1, keepdim=True),
+            present=steps.present.amax(1, keepdim=True),
+        )
+
+
+def of_those_who_act(q: Tensor) -> Tensor:
+    """An agent that has left has no legal action, and adds nothing."""
+    return torch.where(q > ILLEGAL, q, 0.0)

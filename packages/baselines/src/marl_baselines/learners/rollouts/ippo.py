@@ -1,0 +1,139 @@
+"""Independent PPO (de Witt et al. 2020; Schulman et al. 2017), with normalised values.
+
+    ratio = pi(a | o) / pi_old(a | o)        actor: maximise min(ratio A, clip(ratio) A) + entropy
+
+A is the generalised advantage (Schulman et al. 2016): a lambda-return, less the value.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from marl_baselines.config.teams import IppoConfig
+from marl_baselines.envs.task import Task
+from marl_baselines.envs.team import Team
+from marl_baselines.learners.agents import Agents, team_reward
+from marl_baselines.learners.needs import Needs
+from marl_baselines.learners.networks import Annealing
+from marl_baselines.learners.rollouts.learner import PolicyLearner, rollout_needs
+from marl_baselines.learners.rollouts.minibatches import Minibatches
+from marl_baselines.learners.rollouts.rollout import Rollout
+from marl_baselines.learners.stack import Stack
+from marl_baselines.nn.layers import Shape
+from marl_baselines.nn.mlp import Mlp, one_hot
+from marl_baselines.nn.network import Network, minimise_together
+from marl_baselines.nn.scaling import RunningScale
+
+
+class Ippo(PolicyLearner):
+    centred = True
+    update_metrics = ("critic_loss", "mean_value", "policy_entropy")
+
+    def __init__(self, stack: Stack) -> None:
+        super().__init__(stack)
+        self.config = config = stack.config_as(IppoConfig)
+        self.agents = agents = Agents(self.networks, "actor")
+        self.critic, self.memory_size = self.new_critic(), agents.memory_size
+        self.scale = RunningScale(self.networks.keep("moments", torch.zeros(len(stack.runs), 3)))
+        self.gamma, self.trace, self.clip, self.entropy = (
+            stack.option(name) for name in ("gamma", "trace", "clip", "entropy")
+        )
+        self.anneal, self.passes = Annealing(self.networks), config.epochs * config.minibatches
+        scalars = dict.fromkeys(["old", "advantage", "target", "present", "goes_on"], 1)
+        sizes = {"inputs": agents.size, "action": stack.team.actions, **scalars}
+        self.minibatches = Minibatches(stack, config.minibatches, sizes)
+        self.first_memories = Minibatches(stack, config.minibatches, {"m": self.memory_size}, 1)
+
+    @staticmethod
+    def needs(config: IppoConfig, task: Task, team: Team) -> Needs:
+        widths = [team.agents * team.obs_size, *config.hidden, team.actions]
+        shapes = {str(at): Shape(*pair) for at, pair in enumerate(pairwise(widths))}
+        copies = 2 if config.share else 2 * team.agents
+        needs, passes = (
+            rollout_needs(config, task, team, shapes, copies),
+            config.epochs * config.minibatches,
+        )
+        updates = passes * config.steps // (config.envs * config.rollout)
+        return replace(needs, activations=needs.activations // config.minibatches, updates=updates)
+
+    def new_critic(self) -> Network[Mlp]:
+        sizes = self.agents.size, *self.config.hidden, 1
+        return self.networks.mlp("critic", self.agents.copies, sizes, "lr")
+
+    def value(self, critic: Mlp, inputs: Tensor) -> Tensor:
+        """Return normalised values [R, N, B]."""
+        return critic(inputs)[..., 0]
+
+    def logits(self, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        memory = self.agents.remember(obs, memory)
+        return self.agents.head.mlp(self.agents.inputs(obs, memory)), memory
+
+    def advantages(self, rollout: Rollout) -> tuple[Tensor, Tensor]:
+        """Return them and the returns, both [R, N, T, E]."""
+
+        def value_of(obs: Tensor, memory: Tensor) -> Tensor:
+            seen = obs.flatten(2, 3), self.agents.remember(obs, memory).flatten(2, 3)
+            normalised = self.value(self.critic.fast, self.agents.inputs(*seen))
+            return self.scale.undone(normalised).view(obs.shape[:4])
+
+        reward = rollout.reward
+        if self.config.reward == "team":  # the episode goes on for the team when an agent leaves
+            reward = team_reward(self.stack.team, reward)
+            rollout = rollout._replace(terminated=rollout.over.expand_as(reward))
+        values = value_of(rollout.obs, rollout.recalled())
+        after = rollout.values_after(values, value_of, rollout.memory[:, :, 1:])
+        returns = rollout.returns(reward, after, self.gamma, self.trace[..., None])
+        return returns - values[:, :, :-1], returns
+
+    def update(self, rollout: Rollout) -> Tensor:
+        """Work out what the `passes` of `improve` train on."""
+        self.anneal(rollout.step)
+        advantage, returns = self.advantages(rollout)
+        self.scale.add(rollout.mean(returns), rollout.mean(returns.square()))
+        centred = advantage - rollout.mean(advantage)[..., None, None]
+        spread = rollout.mean(centred.square()).sqrt()[..., None, None]
+        seen = rollout.obs[:, :, :-1].flatten(2, 3), rollout.memory[:, :, 1:].flatten(2, 3)
+        inputs = self.agents.inputs(*seen)
+        action = one_hot(rollout.action.flatten(2), self.stack.team.actions)
+        logs = self.agents.head.fast(inputs).mT.log_softmax(-2).mT
+        self.minibatches.fill(
+            inputs=inputs,
+            action=action,
+            old=(logs * action).sum(-1),
+            advantage=centred / (spread + 1e-5),
+            target=self.scale(returns.flatten(2)),
+            present=rollout.present,
+            goes_on=~rollout.fresh[:, :, :-1],
+        )
+        self.first_memories.fill(m=rollout.memory[:, :, 0])
+        entropy = -(logs.exp() * logs).sum(-1).view_as(returns)
+        return torch.cat([rollout.mean(x) for x in (advantage.square(), returns, entropy)], dim=1)
+
+    def improve(self) -> Tensor:
+        batch, first = self.minibatches.next(), self.first_memories.next()["m"]
+        old, advantage, target, present, goes_on = (
+            batch[name][..., 0] for name in ("old", "advantage", "target", "present", "goes_on")
+        )
+        inputs, bonus = batch["inputs"], self.entropy * self.agents.head.share
+
+        def actor_loss(nets: Mapping[str, Any]) -> tuple[Tensor, Tensor]:
+            obs = inputs[..., : self.stack.team.obs_size]
+            memory = self.agents.unrolled(
+                nets, obs, goes_on.unflatten(2, (-1, first.shape[2])), first
+            )
+            logs = nets["head"](self.agents.inputs(obs, memory)).mT.log_softmax(-2).mT
+            ratio = ((logs * batch["action"]).sum(-1) - old).exp()
+            clipped = ratio.clamp(1 - self.clip, 1 + self.clip)
+            gain = torch.minimum(ratio * advantage, clipped * advantage)
+            losses = -(present * (gain - bonus * (logs.exp() * logs).sum(-1))).mean(-1)
+            return losses, losses.detach()
+
+        minimise_together(self.agents.networks, actor_loss)
+        counted = present if self.config.reward == "own" else 1.0
+        return self.critic.minimise(
+            lambda critic: (counted * (self.value(critic, inputs) - target).square()).mean(-1)
+        )
