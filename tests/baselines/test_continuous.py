@@ -16,6 +16,7 @@ COMBAT = {"env": "Combat-v0", "hidden": (8, 8), "replay_size": 1000, "warmup_ste
 AIMING = {"env": "Aiming-v0", "steps": 6000, "eval_interval": 6000, "hidden": (32, 32)}
 AIMING |= {"actor_lr": 3e-3, "critic_lr": 0.01, "warmup_steps": 1000, "replay_size": 6000}
 AIMING |= {"batch_size": 64, "envs": 10, "update_interval": 10, "final_episodes": 100}
+AIMING |= {"logit_penalty": 1e-3}
 
 
 class Aiming(gymnasium.Env):
@@ -42,7 +43,8 @@ gymnasium.register("Aiming-v0", entry_point=Aiming)
 
 @pytest.mark.parametrize(
     ("algorithm", "explore"),
-    [("maddpg", x) for x in ("gaussian", "thompson", "autoregressive")] + [("bicnet", "ou")],
+    [("maddpg", x) for x in ("gaussian", "thompson", "autoregressive", "ou+autoregressive-gibbs")]
+    + [("bicnet", "ou")],
 )
 def test_they_learn_to_aim_within_each_agents_own_bounds(tmp_path, algorithm, explore):
     folder = train_tables(tmp_path, algorithm, explore=[explore], compile="off", **AIMING)
@@ -111,6 +113,7 @@ def test_the_number_of_weights_does_not_depend_on_the_number_of_agents():
 def test_the_workflow_works_and_extending_equals_training_in_one_go(tmp_path):
     options = COMBAT | {"seeds": 2, "envs": 4, "eval_interval": 200, "epsilon_steps": 300}
     options |= {"eval_episodes": 2, "final_episodes": 2, "eval_length": 20, "batch_size": 8}
+    options |= {"anneal_steps": 350, "prioritised": True}
     whole = train_tables(tmp_path / "a", "bicnet", steps=400, **options)
     part = train_tables(tmp_path / "b", "bicnet", steps=200, **options)
     assert scores(marl_baselines.resume(part, steps=400, quiet=True)) == scores(whole)

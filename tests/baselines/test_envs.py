@@ -11,7 +11,7 @@ from marl_baselines.envs.shards import ShardedVector
 from marl_baselines.envs.vectors import LoopedVector, NativeVector
 from marl_baselines.learners.replay.maddpg import Maddpg
 from marl_baselines.nn.rng import RunKeys
-from support.learning import SIGNAL, STRATEGIES, final, one_run, scores, train, window_of
+from support.learning import SIGNAL, STRATEGIES, final, one_run, scores, train, update
 from support.odd_envs import RelayEnv
 
 RELAY = "support.odd_envs:RelayEnv"
@@ -41,8 +41,8 @@ def test_a_leaver_bootstraps_only_if_it_timed_out_and_then_counts_for_nothing():
     assert seen == {(1, 1, 1, 0, 1, 1), (0, 1, 1, 0, 1, 1), (0, 0, 1, 0, 0, 1)}
 
     twin = Maddpg(one_run(env=RELAY))
-    learner.update(window_of(batch))
-    twin.update(window_of(batch._replace(reward=batch.reward + 100 * (1 - batch.present))))
+    update(learner, batch)
+    update(twin, batch._replace(reward=batch.reward + 100 * (1 - batch.present)))
     assert torch.equal(learner.critic.mlp.weights, twin.critic.mlp.weights)
 
 

@@ -1,15 +1,16 @@
 """Each strategy's joint actions, and each evaluation mode's, against their exact distribution."""
 
-from itertools import product
+from itertools import permutations, product
 
 import numpy as np
 import pytest
 import torch
 from scipy import stats
 
+from marl_baselines import UserError
 from marl_baselines.exploration.registry import find_strategy
 from marl_baselines.learners.networks import Networks
-from support.learning import one_run
+from support.learning import one_run, train
 
 A, DRAWS, DROPOUT = 3, 60_000, 0.3
 
@@ -19,7 +20,7 @@ class Scene:
 
     def __init__(self, explore, agents=2, hidden=(3, 2), **options):
         game = {"env": "SignalGame-v0", "env_options": {"agents": agents}}
-        stack = one_run(explore, dropout=DROPOUT, hidden=hidden, **game, **options)
+        stack = one_run(explore, hidden=hidden, **{"dropout": DROPOUT} | game | options)
         networks = Networks(stack)
         self.actor = networks.network("actor", agents, A).mlp
         self.strategy = find_strategy(explore)(networks)
@@ -38,6 +39,12 @@ class Scene:
 
     def evaluated(self, mode):
         return self.strategy.modes()[mode](self.actor, self.many(), self.rng)
+
+    def answer(self, agent, joint, known):
+        """Return the chances of a conditional actor's actions, given those of the `known`."""
+        seen = torch.eye(A)[list(joint)] * torch.tensor([[x in known] for x in range(self.agents)])
+        inputs = torch.cat([self.obs[0, agent, 0], seen.flatten()])
+        return chances(mask_table(self.strategy.conditionals.mlp, agent, inputs))
 
     def many(self):
         return self.obs.expand(-1, -1, DRAWS, -1)
@@ -120,21 +127,97 @@ def test_thompson_draws_a_mask_per_agent_and_step():
     assert_distributed(scene.evaluated("dropout"), independent(scene.dropout()))
 
 
-@pytest.mark.parametrize("agents", [1, 2, 3])
-def test_autoregressive_follows_the_chain_rule(agents):
-    scene = Scene("autoregressive", agents)
+@pytest.mark.parametrize("order", [(0,), (0, 1), (0, 1, 2), (1, 2, 0)])
+def test_autoregressive_follows_the_chain_rule(order):
+    agents = len(order)
+    scene = Scene("autoregressive", agents, order=order * (order[0] > 0))
     exact = np.zeros((A,) * agents)
     for joint in product(range(A), repeat=agents):
-        exact[joint] = scene.dropout()[0][joint[0]]
-        for agent in range(1, agents):
-            earlier = torch.eye(A)[list(joint[:-1])]
-            earlier[agent:] = 0
+        exact[joint] = scene.dropout()[order[0]][joint[order[0]]]
+        for turn, agent in enumerate(order[1:], start=1):
+            earlier = torch.eye(A)[[joint[other] for other in order[:-1]]]
+            earlier[turn:] = 0
             inputs = torch.cat([scene.obs[0, agent, 0], earlier.flatten()])
-            table = mask_table(scene.strategy.followers.mlp, agent - 1, inputs)
+            table = mask_table(scene.strategy.followers.mlp, agent - (agent > order[0]), inputs)
             exact[joint] *= chances(table)[joint[agent]]
     assert_distributed(scene.acted(), exact)
     assert_distributed(scene.evaluated("coordinated"), exact)
     assert_distributed(scene.evaluated("dropout"), independent(scene.dropout()))
+
+
+@pytest.mark.parametrize("agents", [2, 3])
+def test_a_random_order_is_the_mean_of_the_chain_rules_of_all_orders(agents):
+    scene, exact = Scene("autoregressive-random", agents, hidden=(3,)), np.zeros((A,) * agents)
+    for order, joint in product(permutations(range(agents)), product(range(A), repeat=agents)):
+        later = [scene.answer(x, joint, order[:turn])[joint[x]] for turn, x in enumerate(order)]
+        exact[joint] += scene.dropout()[order[0]][joint[order[0]]] * np.prod(later[1:])
+    assert_distributed(scene.acted(), exact)
+
+
+@pytest.mark.parametrize(("agents", "sweeps"), [(2, 1), (2, 3), (3, 2)])
+def test_gibbs_sampling_follows_its_markov_chain(agents, sweeps):
+    scene = Scene("autoregressive-gibbs", agents, hidden=(3,), sweeps=sweeps)
+    exact = independent(scene.dropout())
+    for agent in [*range(agents)] * sweeps:
+        before, exact = exact, np.zeros_like(exact)
+        for joint in product(range(A), repeat=agents):
+            answer = scene.answer(agent, joint, set(range(agents)) - {agent})
+            exact[(*joint[:agent], slice(None), *joint[agent + 1 :])] += before[joint] * answer
+    assert_distributed(scene.acted(), exact)
+    assert_distributed(scene.evaluated("coordinated"), exact)
+
+
+def test_gibbs_sampling_reaches_the_joint_distribution_whose_conditionals_it_has():
+    """With `masac`, actors are sampled. These conditionals are the rows and columns of `energy`."""
+    energy = torch.tensor([[2.0, 0, 1], [0, 1.5, 0], [0.5, 0, 1]])
+    scene = Scene("autoregressive-gibbs", hidden=(A,), sweeps=20, dropout=0.0)
+    scene.strategy.stochastic = True
+    scene.strategy.conditionals.mlp.weights.zero_()
+    (first, _), (last, _) = scene.strategy.conditionals.mlp.layers()
+    first[0, 0, :, 2 * A :], first[0, 1, :, A : 2 * A] = torch.eye(A), torch.eye(A)
+    last[0, 0], last[0, 1] = energy, energy.T
+    assert_distributed(scene.acted(), energy.exp().double().numpy())
+
+
+@pytest.mark.parametrize(("step", "temperature"), [(0, 30), (200, 20), (10**10, 10)])
+def test_boltzmann_samples_a_softmax_that_cools(step, temperature):
+    scene = Scene("boltzmann", temperature_start=30, temperature_end=10, epsilon_steps=400)
+    assert_distributed(scene.acted(step), independent((scene.logits / temperature).softmax(-1)))
+
+
+def test_one_strategy_goes_on_top_of_another():
+    scene = Scene("central-epsilon+thompson", **SCHEDULE)
+    assert_distributed(scene.acted(100), 0.3 * independent(scene.dropout()) + 0.7 / A**2)
+    assert_distributed(scene.evaluated("dropout"), independent(scene.dropout()))
+
+
+@pytest.mark.parametrize("explore", ["thompson", "autoregressive", "autoregressive-gibbs"])
+def test_held_masks_change_only_where_an_episode_begins(explore):
+    scene = Scene(explore, hold_masks=True, envs=DRAWS, replay_size=4 * DRAWS)
+    first, ended = scene.acted(), torch.arange(DRAWS)[None] % 2 == 0
+    if explore == "thompson":
+        assert_distributed(first, independent(scene.dropout()))
+    assert torch.equal(scene.acted(), first)
+    scene.strategy.forget(ended)
+    changed = (scene.acted() != first).any(1)
+    assert changed[ended].any()
+    assert not changed[~ended].any()
+
+
+@pytest.mark.parametrize(
+    ("explore", "options", "message"),
+    [
+        ("thompson+epsilon", {}, "cannot go on top of epsilon"),
+        ("epsilon+epsilon", {}, "twice"),
+        ("epsilon+", {}, "unknown strategy"),
+        ("epsilon+tompson", {}, "did you mean 'thompson'"),
+        ("ou+thompson", {}, "cannot explore the discrete"),
+        ("autoregressive", {"order": (1, 2)}, "agents 0 to 1 once, got 1 2"),
+    ],
+)
+def test_what_cannot_be_done_is_refused(tmp_path, explore, options, message):
+    with pytest.raises(UserError, match=message):
+        train(tmp_path, explore=[explore], **options)
 
 
 @pytest.mark.parametrize("explore", ["gumbel", "epsilon", "thompson", "autoregressive"])

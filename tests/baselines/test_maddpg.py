@@ -11,7 +11,7 @@ from torch import nn
 from marl_baselines.experiment import Run
 from marl_baselines.learners.replay.maddpg import Maddpg
 from marl_baselines.nn.batch import Batch
-from support.learning import STRATEGIES, one_run, small, stack_of, window_of
+from support.learning import STRATEGIES, one_run, small, stack_of, update
 
 N, B, D, A = 3, 32, 12, 6
 THREE = {"env": "Foraging-6x6-3p-1f-v4", "gamma": 0.9, "logit_penalty": 0.05, "dropout": 0.3}
@@ -118,11 +118,11 @@ def test_gradients_and_steps_equal_a_plain_version(explore, max_grad_norm):
     pairs = [(learner.actor, plain.actors), (learner.critic, plain.critics)]
     if explore == "autoregressive":
         pairs.append((plain.strategy.followers, plain.followers))
-    for update in range(4):
-        plain.update(random_batch(update), learner)
-        learner.update(window_of(random_batch(update)))
+    for turn in range(4):
+        plain.update(random_batch(turn), learner)
+        update(learner, random_batch(turn))
         for network, plain_networks in pairs:
-            if update == 0:  # Adam's first moment is then a tenth of the gradient
+            if turn == 0:  # Adam's first moment is then a tenth of the gradient
                 grads = torch.stack([net.grad for net in plain_networks])
                 torch.testing.assert_close(10 * network.mean[0], grads, rtol=1e-4, atol=1e-7)
             torch.testing.assert_close(network.mlp.weights, flat(plain_networks))
@@ -133,7 +133,7 @@ def test_gradients_and_steps_equal_a_plain_version(explore, max_grad_norm):
 @pytest.mark.parametrize("explore", ["thompson", "autoregressive"])
 def test_dropout_reaches_the_actors_but_no_critic_or_target(explore):
     dropping, steady = (Maddpg(one_run(explore, **THREE | {"dropout": p})) for p in (0.5, 0.0))
-    losses = [learner.update(window_of(random_batch(0))) for learner in (dropping, steady)]
+    losses = [update(learner, random_batch(0)) for learner in (dropping, steady)]
     assert torch.equal(losses[0][..., 0], losses[1][..., 0])
     assert torch.equal(dropping.critic.mlp.weights, steady.critic.mlp.weights)
     assert not torch.equal(dropping.actor.mlp.weights, steady.actor.mlp.weights)
@@ -189,8 +189,8 @@ def test_a_cuda_graph_equals_the_cpu(compiled):
 def test_bfloat16_products_give_nearly_the_same_gradients():
     runs = [Run(small(**THREE), "thompson", 0)]
     rough, exact = Maddpg(stack_of(runs, precision="bfloat16")), Maddpg(stack_of(runs))
-    rough.update(window_of(random_batch(0)))
-    exact.update(window_of(random_batch(0)))
+    update(rough, random_batch(0))
+    update(exact, random_batch(0))
     for a, b in [(rough.critic.mean, exact.critic.mean), (rough.actor.mean, exact.actor.mean)]:
         assert a.dtype == torch.float32
         assert 0 < (a - b).norm() / b.norm() < 0.1

@@ -91,6 +91,7 @@ class SignalGame(VectorEnv):
 gymnasium.register("SignalGame-v0", vector_entry_point=SignalGame)
 
 
-def window_of(batch):
-    """Return transitions as a replay hands them over."""
-    return Window(batch, torch.zeros_like(batch.terminated[:, :1, None]))
+def update(learner, batch):
+    """Hand transitions over as a replay does, and return the metrics."""
+    window = Window(batch, torch.zeros_like(batch.terminated[:, :1, None]))
+    return learner.update(window, torch.tensor(0)).metrics

@@ -12,6 +12,7 @@ __all__ = ["ALGORITHMS", "Config", "config_from", "make_config"]
 
 _CONFIGS: list[type[Config]] = [
     deep.MaddpgConfig,
+    deep.MasacConfig,
     teams.IqlConfig,
     teams.VdnConfig,
     teams.QmixConfig,

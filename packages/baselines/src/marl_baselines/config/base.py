@@ -47,7 +47,7 @@ class Config:
     """Keyword arguments of the environment."""
     explore: Names = ("epsilon",)
     """Strategies to train, each on every seed. `marl list` names them; your own is
-    `module:Class`."""
+    `module:Class`, and `central-epsilon+thompson` puts one on top of another."""
     seeds: Annotated[int, Ge(1), Le(100_000)] = 1
     """How many seeds to train."""
     first_seed: Steps = 0
@@ -84,7 +84,7 @@ class Config:
         if len(set(self.explore)) < len(self.explore):
             raise UserError(f"explore names a strategy twice: {' '.join(self.explore)}")
         for name in self.explore:
-            if reason := dict(self.refused).get(name):
+            if reason := dict(self.refused).get(name.rpartition("+")[2]):
                 raise UserError(f"{self.algorithm} cannot explore by {name!r}: {reason}")
             if self.strategies and name not in self.strategies:
                 raise UserError(

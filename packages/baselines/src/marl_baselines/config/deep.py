@@ -1,7 +1,7 @@
 """The options of the algorithms that train networks."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from annotated_types import Ge, Le, Len
 
@@ -61,13 +61,25 @@ class AnnealedConfig(DeepConfig):
 class ReplayConfig(AnnealedConfig, EpsilonConfig):
     """What the learners with a replay and an exploration strategy share."""
 
+    stochastic: ClassVar[bool] = False  # its policy is its actors' softmax, and not their best
+
     epsilon_end: PerRun[Share] = 0.01
+    temperature_start: PerRun[Positive] = 3.0
+    """That of `boltzmann` at step 0, in the units of the logits or Q-values."""
+    temperature_end: PerRun[Positive] = 0.3
+    """That from `epsilon_steps` on. It falls linearly."""
     eval_noise: PerRun[Share] = 0.05
     """Share of uniform actions in the `noisy` mode."""
     eval_masks: Annotated[int, Ge(1), Le(1_000)] = 8
     """Dropout masks that the `dropout-mean` mode averages over."""
     dropout: PerRun[Annotated[float, Ge(0), Le(0.95)]] = 0.1
     """Share of an actor's hidden units that `thompson` and `autoregressive` drop."""
+    hold_masks: bool = False
+    """Keep each dropout mask for a whole episode of training."""
+    order: tuple[Annotated[int, Ge(0)], ...] = ()
+    """The agents' numbers, in the order in which `autoregressive` asks them. By default 0 1 2..."""
+    sweeps: Annotated[int, Ge(1), Le(20)] = 2
+    """How often `autoregressive-gibbs` asks each agent again."""
     gamma: PerRun[Share] = 0.8
     """Discount. Larger boards and longer games may need more."""
     tau: PerRun[Rate] = 0.05
@@ -80,6 +92,12 @@ class ReplayConfig(AnnealedConfig, EpsilonConfig):
     """Steps per update."""
     replay_size: ReplaySize = 1_000_000
     """Joint observations that a run's replay holds: one per step, and one per time-out."""
+    prioritised: bool = False
+    """Replay transitions with large errors more often, and weigh them less (Schaul et al. 2016)."""
+    priority_power: PerRun[Share] = 0.6
+    """Its alpha: a transition's chance grows as its error to this power."""
+    importance: PerRun[Share] = 0.4
+    """Its beta at step 0: how far the weights undo that bias. It is 1 from `anneal_steps` on."""
     warmup_steps: Steps = 10_000
     """Steps of uniform actions before the first update."""
 
@@ -124,6 +142,30 @@ class MaddpgConfig(ActorCriticConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
+class MasacConfig(ReplayConfig):
+    """Soft Actor-Critic (Haarnoja et al. 2018) with discrete actions and centralised critics."""
+
+    algorithm, learner, stochastic = "masac", "replay.masac:Masac", True
+
+    explore: Names = ("gumbel",)
+    layer_norm: bool = False
+    actor_lr: PerRun[Rate] = 1e-3
+    """Adam's rate for the actors."""
+    critic_lr: PerRun[Rate] = 3e-3
+    """Adam's rate for the critics."""
+    critics: Annotated[int, Ge(1), Le(4)] = 1
+    """How many each agent has. The lowest value counts, which guards against overestimates."""
+    alpha: PerRun[Positive] = 0.01
+    """The temperature at step 0: what a unit of entropy is worth in reward."""
+    alpha_lr: PerRun[Share] = 0.01
+    """How fast it steers the entropy towards its target. With 0, it stays as it started."""
+    entropy_start: PerRun[Share] = 0.9
+    """That target at step 0, as a share of the entropy of uniform play."""
+    entropy_end: PerRun[Share] = 0.2
+    """That from `epsilon_steps` on. It falls linearly."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class BicNetConfig(ActorCriticConfig):
     """BiCNet (Peng et al. 2017): one actor and one critic, recurrent along the agents."""
 
@@ -132,7 +174,7 @@ class BicNetConfig(ActorCriticConfig):
 
     explore: Names = ("ou",)
     envs: Envs = 64
-    hidden: tuple[Width, Width] = (64, 64)
+    hidden: tuple[Width, Width] = (32, 64)
     """The widths of the GRUs, and of the layer after them."""
     channel: Literal["gru", "mean", "none"] = "gru"
     """How agents hear each other. `mean` is the CommNet control, and `none` the independent one."""
@@ -142,7 +184,11 @@ class BicNetConfig(ActorCriticConfig):
     update_interval: Count = 32
     replay_size: ReplaySize = 200_000
     warmup_steps: Steps = 5_000
-    gamma: PerRun[Share] = 0.98
+    gamma: PerRun[Share] = 0.99
+    lookahead: Lookahead = 3
     tau: PerRun[Rate] = 0.01
-    actor_lr: PerRun[Rate] = 3e-4
     critic_lr: PerRun[Rate] = 1e-3
+    anneal: PerRun[Rate] = 0.1
+    noise_start: PerRun[Weight] = 0.5
+    noise_end: PerRun[Weight] = 0.1
+    logit_penalty: PerRun[Weight] = 0.2

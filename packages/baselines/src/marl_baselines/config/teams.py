@@ -20,7 +20,7 @@ from marl_baselines.errors import UserError
 
 @dataclass(frozen=True, kw_only=True)
 class TeamConfig(AnnealedConfig):
-    layer_norm: bool = False
+    layer_norm: bool = True
     """Standardise each hidden layer. Without it, most units may die while rewards are rare."""
     share: bool = True
     """Give all agents the same weights. Each then also sees its own number."""
@@ -33,18 +33,23 @@ class TeamConfig(AnnealedConfig):
 @dataclass(frozen=True, kw_only=True)
 class ValueConfig(TeamConfig, ReplayConfig):
     refused = (
-        ("gumbel", "Q-values are no logits, and their softmax is all but uniform"),
-        ("autoregressive", "an agent's best action here never depends on the others' actions"),
+        ("gumbel", "Q-values are no logits, and their softmax is all but uniform; try boltzmann"),
+        *(
+            (f"autoregressive{order}", "an agent's best action never depends on the others' here")
+            for order in ("", "-random", "-gibbs")
+        ),
     )
 
     hidden: Widths = (128, 128)
     max_grad_norm: PerRun[Positive] = 10.0
     anneal: PerRun[Rate] = 0.1
     epsilon_end: PerRun[Share] = 0.05
-    gamma: PerRun[Share] = 0.95
+    temperature_start: PerRun[Positive] = 0.03
+    temperature_end: PerRun[Positive] = 0.003
+    gamma: PerRun[Share] = 0.85
     batch_size: BatchSize = 512
     lookahead: Lookahead = 3
-    lr: PerRun[Rate] = 1e-3
+    lr: PerRun[Rate] = 3e-3
     """Adam's rate."""
     sequence: Length = 16
     """With `recurrent`, an update takes its transitions in runs of so many steps."""
@@ -107,6 +112,7 @@ class IppoConfig(TeamConfig, RolloutConfig):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     anneal: PerRun[Rate] = 0.1
     lr: PerRun[Rate] = 2e-3
+    gamma: PerRun[Share] = 0.9
     epochs: Annotated[int, Ge(1), Le(100)] = 2
     """Passes over each rollout."""
     minibatches: Annotated[int, Ge(1), Le(1_000)] = 4

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from torch import Tensor
 
+from marl_baselines.exploration.schedule import Schedule
 from marl_baselines.nn.rng import RunRng
 
 
@@ -11,15 +12,8 @@ class Coins:
     """A coin for each agent, or one for the team (thesis, Algorithm 4). Heads gets rarer."""
 
     def __init__(self, option: Callable[[str], Tensor], centralised: bool) -> None:
-        self.start, self.end = option("epsilon_start"), option("epsilon_last")  # [R, 1, 1]
-        self.last_step, self.centralised = option("epsilon_last_step"), centralised
-
-    def epsilon(self, step: Tensor) -> Tensor:
-        """Return [R, 1, 1] for one step, or [R, T, 1, 1] for the steps [T, 1, 1]."""
-        start, end, last_step = (
-            x[:, None] if step.dim() else x for x in (self.start, self.end, self.last_step)
-        )
-        return start.lerp(end, (step / last_step).clamp(max=1.0))
+        self.epsilon = Schedule(option, "epsilon_start", "epsilon_last")
+        self.centralised = centralised
 
     def count(self, agents: int, envs: int) -> int:
         return envs if self.centralised else agents * envs

@@ -12,16 +12,22 @@ from marl_baselines.nn.rng import RunRng
 
 
 class Greedy:
-    """Each agent takes its actor's best action."""
+    """Each agent follows its actor: by its best action, or by a sample if it is stochastic."""
 
     continuous: bool | None = None  # whether actions must be, or must not be; None if either does
 
     def __init__(self, setup: Setup) -> None:
         self.team, self.actions = setup.team, actions_of(setup.team)
-        self.eval_noise = setup.option("eval_noise")
+        self.eval_noise, self.stochastic = setup.option("eval_noise"), setup.config.stochastic
 
     def act(self, actor: Mlp, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
-        return self.greedy(actor, obs, rng)
+        return self.followed(actor(obs), rng)
+
+    def followed(self, outputs: Tensor, rng: RunRng) -> Tensor:
+        return sampled(outputs, rng) if self.stochastic else self.actions.best(outputs)
+
+    def forget(self, ended: Tensor) -> None:
+        """There is nothing to forget."""
 
     def masks(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Masks | None:
         return None
@@ -30,7 +36,11 @@ class Greedy:
         """There is nothing to train."""
 
     def modes(self) -> Mapping[str, Policy]:
-        return {"greedy": self.greedy, "noisy": self.noisy}
+        modes = {"greedy": self.greedy, "noisy": self.noisy}
+        return modes | {"sampled": self.sampled} if self.stochastic else modes
+
+    def sampled(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Tensor:
+        return sampled(actor(obs), rng)
 
     def greedy(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Tensor:
         return self.actions.best(actor(obs))
@@ -47,7 +57,7 @@ class Gumbel(Greedy):
     continuous = False
 
     def act(self, actor: Mlp, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
-        return sampled(actor(obs), rng)
+        return self.sampled(actor, obs, rng)
 
 
 def actions_of(team: Team) -> Choices:

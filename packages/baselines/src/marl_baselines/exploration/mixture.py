@@ -39,6 +39,10 @@ class Mixture:
             [member.act(actor[runs], obs[runs], step, rng[runs]) for runs, member in self.members]
         )
 
+    def forget(self, ended: Tensor) -> None:
+        for runs, member in self.members:
+            member.forget(ended[runs])
+
     def masks(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Masks | None:
         drawn = [member.masks(actor[runs], obs[runs], rng[runs]) for runs, member in self.members]
         if len(drawn) == 1 or all(masks is None for masks in drawn):

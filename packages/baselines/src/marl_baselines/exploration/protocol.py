@@ -65,6 +65,9 @@ class Exploration(Protocol):
         Continuous ones are [R, N, E, A], from -1 to 1.
         """
 
+    def forget(self, ended: Tensor) -> None:
+        """Hear in which environments [R, E] the next `act` begins an episode."""
+
     def masks(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Masks | None:
         """Return the noise on the actor's hidden layers while it is trained on `obs`."""
 

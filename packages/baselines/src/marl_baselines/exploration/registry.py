@@ -15,6 +15,9 @@ STRATEGIES: "dict[str, Strategy | str]" = {
     "central-epsilon": "marl_baselines.exploration.epsilon:CentralEpsilon",
     "thompson": "marl_baselines.exploration.thompson:Thompson",
     "autoregressive": "marl_baselines.exploration.autoregressive:Autoregressive",
+    "autoregressive-random": "marl_baselines.exploration.unordered:RandomOrder",
+    "autoregressive-gibbs": "marl_baselines.exploration.unordered:Gibbs",
+    "boltzmann": "marl_baselines.exploration.boltzmann:Boltzmann",
     "gaussian": "marl_baselines.exploration.noise:Gaussian",
     "ou": "marl_baselines.exploration.noise:OrnsteinUhlenbeck",
 }
@@ -30,7 +33,9 @@ def register_strategy(name: str, strategy: "Strategy") -> None:
 
 
 def find_strategy(name: str) -> "Strategy":
-    """Return the strategy with this name, or the class at `module:Class`."""
+    """Return the strategy with this name, the class at `module:Class`, or `outer+inner`."""
+    if "+" in name:
+        return _layered(*name.split("+", 1))
     if name not in STRATEGIES and not re.fullmatch(r"[A-Za-z_][\w.]*:\w+", name, re.ASCII):
         raise unknown("strategy", name, STRATEGIES)
     found = STRATEGIES.get(name, name)
@@ -40,6 +45,22 @@ def find_strategy(name: str) -> "Strategy":
         strategy = resolve_name(found)
     except (ImportError, AttributeError, ValueError) as error:
         raise UserError(f"cannot import the strategy {name!r}: {error}") from None
-    if not all(hasattr(strategy, method) for method in ("act", "masks", "learn", "modes")):
+    if not all(
+        hasattr(strategy, method) for method in ("act", "forget", "masks", "learn", "modes")
+    ):
         raise UserError(f"{name} is no exploration strategy; subclass marl_baselines.Greedy")
     return cast("Strategy", strategy)
+
+
+def _layered(outer: str, inner: str) -> "Strategy":
+    from marl_baselines.exploration.layered import Layer, Layered
+
+    found = find_strategy(outer)
+    if not (isinstance(found, type) and issubclass(found, Layer)):
+        raise UserError(
+            f"{outer} chooses actions itself, so it cannot go on top of {inner}; before the +, put "
+            "epsilon, central-epsilon, gaussian or ou"
+        )
+    if outer in inner.split("+"):
+        raise UserError(f"{outer}+{inner} names {outer} twice")
+    return Layered(found, find_strategy(inner))

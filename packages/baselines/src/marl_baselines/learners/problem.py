@@ -44,7 +44,7 @@ def _check_kinds(config: Config, task: Task, team: Team) -> None:
             f"{config.algorithm} needs Discrete actions, and those of {task.name} are "
             "continuous; try maddpg or bicnet"
         )
-    for name in config.explore:
+    for name in [part for layers in config.explore for part in layers.split("+")]:
         if getattr(find_strategy(name), "continuous", None) not in (None, team.continuous):
             theirs, fitting = (
                 ("continuous", "gaussian") if team.continuous else ("discrete", "epsilon")

@@ -12,7 +12,7 @@ class Batch(NamedTuple):
     reward: Tensor  # [R, N, B]
     next_obs: Tensor  # [R, N, B, D]; after a time-out, the episode's true last observation
     terminated: Tensor  # [R, N or 1, B] bool; where set, that agent has no future
-    present: Tensor  # [R, N or 1, B]; 0 where an agent had left, and its loss does not count
+    present: Tensor  # [R, N or 1, B]; the weight of an agent's loss; 0 where it had left
     horizon: Tensor | None = None  # [R, 1, B]: steps from `obs` to `next_obs`, if not always 1
 
     def of(self, runs: slice) -> "Batch":
@@ -32,6 +32,17 @@ class Window(NamedTuple):
 
     steps: Batch  # of T * B transitions, the first step of all environments first
     follows: Tensor  # [R, 1, T, B] bool: the step goes on from the one before it
+
+    def weighted(self, weights: Tensor) -> "Window":
+        """Scale the losses of each environment's steps by `weights` [R, B]."""
+        present = self.steps.present * weights.repeat(1, self.follows.shape[2])[:, None]
+        return self._replace(steps=self.steps._replace(present=present))
+
+    def mean_size(self, errors: Tensor) -> Tensor:
+        """Return [R, B] for the errors [R, N or 1, steps * B] of its `transitions`."""
+        counts = self.steps.present[..., : errors.shape[2]] > 0
+        sizes = torch.where(counts, errors.abs(), 0.0)
+        return torch.unflatten(sizes, 2, (-1, self.follows.shape[3])).mean((1, 2))
 
     def transitions(self, lookahead: int, gamma: Tensor) -> Batch:
         """Join every `lookahead` steps in a row into one, as far as their episode goes."""

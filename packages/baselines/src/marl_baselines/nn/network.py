@@ -48,6 +48,15 @@ class Network(Generic[W]):
 
         return minimise_together({"only": self}, reported)
 
+    def fit(self, errors: Callable[[W], Tensor], weights: Tensor | float) -> Tensor:
+        """Take one step down the weighted mean square of `errors` [R, N, B]; return those."""
+
+        def reported(nets: dict[str, W]) -> tuple[Tensor, Tensor]:
+            found = errors(nets["only"])
+            return (weights * found.square()).mean(-1), found.detach()
+
+        return minimise_together({"only": self}, reported)
+
     def step(self, grad: Tensor) -> None:
         grad = clip_norm(grad, self.max_grad_norm)
         self.mean.lerp_(grad, 1 - BETA1)

@@ -30,7 +30,7 @@ class Scenario(NamedTuple):
 
 
 TASKS = {
-    "zergling": Scenario(1_500_000, ["closest", "kite"], {"won": 0.8}, {"contact": 0.02}),
+    "zergling": Scenario(1_200_000, ["closest", "kite"], {"won": 0.8}, {"contact": 0.02}),
     "zealot": Scenario(
         500_000, ["closest", "kite"], {"won": 0.9, "flee_contrast": 0.3}, {"taken": 60}
     ),

@@ -16,7 +16,7 @@ from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.mixture import Mixture, Mode
 from marl_baselines.learners.needs import Needs
-from marl_baselines.learners.replay.learner import ReplayLearner, replay_needs
+from marl_baselines.learners.replay.learner import Learned, ReplayLearner, replay_needs
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.actions import Choices, mean_square
 from marl_baselines.nn.batch import Batch, Window, bootstrapped
@@ -103,24 +103,25 @@ class BicNet(ReplayLearner):
     def act(self, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
         return self.strategy.act(self.net(self.actor.mlp), obs, step, rng)  # type: ignore[arg-type]
 
-    def critic_loss(self, critic: Layers, batch: Batch, target: Tensor) -> Tensor:
-        return batch.mean((self.net(critic)(batch.obs, batch.action)[..., 0] - target).square())
-
     def actor_loss(self, actor: Layers, batch: Batch) -> Tensor:
         """No action is detached."""
         outputs = self.net(actor)(batch.obs)
         q = self.net(self.critic.fast)(batch.obs, outputs.tanh())[..., 0]
         return batch.mean(self.logit_penalty * mean_square(outputs) - q)
 
-    def update(self, window: Window) -> Tensor:
+    def update(self, window: Window, step: Tensor) -> Learned:
         batch = self.transitions(window)
         next_action = self.net(self.target_actor)(batch.next_obs).tanh()
         next_q = self.net(self.target_critic)(batch.next_obs, next_action)[..., 0]
         target = bootstrapped(batch, next_q, self.gamma)
-        critic_loss = self.critic.minimise(lambda critic: self.critic_loss(critic, batch, target))
+        weights = batch.present / self.stack.team.agents
+        errors = self.critic.fit(
+            lambda critic: self.net(critic)(batch.obs, batch.action)[..., 0] - target, weights
+        )
         actor_loss = self.actor.minimise(lambda actor: self.actor_loss(actor, batch))
         self.move_targets()
-        return torch.cat([critic_loss, actor_loss, batch.mean(target)], dim=1)
+        means = [batch.mean(errors.square()), actor_loss, batch.mean(target)]
+        return Learned(torch.cat(means, dim=1), errors)
 
     def modes(self) -> list[Mode]:
         modes = self.strategy.modes(self.net(self.actor.mlp))  # type: ignore[arg-type]

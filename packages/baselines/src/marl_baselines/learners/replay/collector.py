@@ -9,6 +9,7 @@ from torch import Tensor
 
 from marl_baselines.learners.networks import Annealing
 from marl_baselines.learners.replay.memory import Replay
+from marl_baselines.learners.replay.priorities import Priorities
 from marl_baselines.learners.tally import Tally
 from marl_baselines.nn.backend import Program
 
@@ -28,6 +29,7 @@ class ReplayCollector:
         self.envs = self.stack.envs(len(self.stack.runs), self.config.envs)
         first_obs = self._reset("training")  # [R, E, N, D]
         self.replay = Replay(self.team, self.config.replay_size, first_obs)
+        self.priorities = Priorities(self.replay, networks) if self.config.prioritised else None
         self.action = networks.keep("action", self._choose(first_obs))  # [R, E, N], played next
         self._host_action = self.action.cpu().numpy()
 
@@ -74,6 +76,8 @@ class ReplayCollector:
     ) -> Tensor:
         obs = self.scaling(obs)
         self.replay.add(self.action, reward, obs, self.scaling(last_obs), terminated, timed_out)
+        if self.priorities is not None:
+            self.priorities.add()
         step = self.replay.steps * self.config.envs
         ended = terminated | timed_out
         self.tally.count_steps(self.action[None], reward[None], ended[None], step)
@@ -83,11 +87,18 @@ class ReplayCollector:
         return action
 
     def _sample_and_update(self) -> Tensor:
-        self.anneal(self.replay.steps * self.config.envs)
-        sequence = self.learner.sequence
-        places = self.replay.draw(-(-self.config.batch_size // sequence), self.replay_keys.next())
-        window = self.replay.window(places, sequence + self.config.lookahead - 1)
-        metrics = self.learner.update(window)
+        step, rng = self.replay.steps[0] * self.config.envs, self.replay_keys.next()
+        self.anneal(step)
+        size = -(-self.config.batch_size // self.learner.sequence)
+        length = self.learner.sequence + self.config.lookahead - 1
+        if self.priorities is None:
+            window = self.replay.window(self.replay.draw(size, rng), length)
+            metrics, _ = self.learner.update(window, step)
+        else:
+            places, weights = self.priorities.draw(size, rng)
+            window = self.replay.window(places, length)
+            metrics, errors = self.learner.update(window.weighted(weights), step)
+            self.priorities.update(places, window.mean_size(errors))
         self.tally.count_update(metrics)
         return metrics
 

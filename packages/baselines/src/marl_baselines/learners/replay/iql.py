@@ -15,7 +15,7 @@ from torch import Tensor
 from marl_baselines.config.teams import ValueConfig
 from marl_baselines.exploration.mixture import Mixture, Mode
 from marl_baselines.learners.agents import Agents, Remembering, team_reward
-from marl_baselines.learners.replay.learner import ReplayLearner
+from marl_baselines.learners.replay.learner import Learned, ReplayLearner
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.actions import taken
 from marl_baselines.nn.batch import Batch, Window, bootstrapped
@@ -56,6 +56,7 @@ class Iql(ReplayLearner):
         return self.strategy.act(self.agents.head.mlp, self.agents.inputs(obs, memory), step, rng)
 
     def forget(self, ended: Tensor) -> None:
+        super().forget(ended)
         self.memory.mul_(~ended[:, None, :, None])
 
     def recalled(self, nets: Mapping[str, Any], window: Window) -> Window:
@@ -75,10 +76,10 @@ class Iql(ReplayLearner):
         )
         return Window(steps, follows)
 
-    def update(self, window: Window) -> Tensor:
+    def update(self, window: Window, step: Tensor) -> Learned:
         mask_rng, strategy_rng = [keys.next() for keys in self.noise]
 
-        def loss(nets: Mapping[str, Any]) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        def loss(nets: Mapping[str, Any]) -> tuple[Tensor, tuple[Learned, Tensor]]:
             steps, follows = self.recalled(nets, window)
             batch = self.transitions(Window(self.paid(steps), follows))
             after = batch.next_obs.detach()
@@ -87,15 +88,16 @@ class Iql(ReplayLearner):
             target = bootstrapped(batch, next_q, self.gamma)
             masks = self.strategy.masks(self.agents.head.mlp, batch.obs.detach(), mask_rng)
             q = (nets["head"](batch.obs, masks) * batch.action).sum(-1)
-            losses = batch.mean((self.mixed(nets, q, batch.obs) - target).square())
+            errors = self.mixed(nets, q, batch.obs) - target
+            losses = batch.mean(errors.square())
             metrics = torch.cat([losses.detach(), batch.mean(target)], dim=1)
-            return losses, (metrics, batch.obs.detach())
+            return losses, (Learned(metrics, errors.detach()), batch.obs.detach())
 
-        metrics, inputs = minimise_together(self.trained, loss)
+        learned, inputs = minimise_together(self.trained, loss)
         batch = self.transitions(window)._replace(obs=inputs)
         self.strategy.learn(OwnValue(batch, self.agents.head.fast), strategy_rng)
         self.move_targets()
-        return metrics
+        return learned
 
     def modes(self) -> list[Mode]:
         return [self._with_inputs(mode) for mode in self.strategy.modes(self.agents.head.mlp)]

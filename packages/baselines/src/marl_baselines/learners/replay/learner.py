@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
 from marl_baselines.config.deep import ReplayConfig
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
+from marl_baselines.errors import UserError
+from marl_baselines.exploration.mixture import Mixture
 from marl_baselines.learners.needs import ACTIVATION_COPIES, WEIGHT_COPIES, Needs
 from marl_baselines.learners.networks import DeepLearner
 from marl_baselines.learners.replay.collector import ReplayCollector
@@ -21,7 +23,13 @@ from marl_baselines.nn.rng import RunRng
 EVALUATION_COPIES = 16  # modes, and the masks of `dropout-mean`
 
 
+class Learned(NamedTuple):
+    metrics: Tensor  # [R, `update_metrics`]
+    errors: Tensor  # [R, N or 1, B]: of the values, by which transitions may be prioritised
+
+
 class ReplayLearner(DeepLearner, ABC):
+    strategy: Mixture
     update_metrics: tuple[str, ...] = ("critic_loss", "actor_loss", "mean_q")
     sequence = 1  # transitions in a row that an update takes from each place in the replay
 
@@ -40,11 +48,12 @@ class ReplayLearner(DeepLearner, ABC):
         """Choose exploring actions [R, N, E] for `obs` [R, N, E, D]."""
 
     @abstractmethod
-    def update(self, window: Window) -> Tensor:
-        """Learn, and return `update_metrics` [R, metrics]."""
+    def update(self, window: Window, step: Tensor) -> Learned:
+        """Take one step of learning, after `step` [] steps of play."""
 
     def forget(self, ended: Tensor) -> None:
         """Hear in which environments [R, E] an episode begins."""
+        self.strategy.forget(ended)
 
     def transitions(self, window: Window) -> Batch:
         return window.transitions(self.lookahead, self.gamma)
@@ -65,12 +74,17 @@ class ReplayLearner(DeepLearner, ABC):
 
 
 def replay_needs(config: ReplayConfig, team: Team) -> Needs:
+    if config.order and sorted(config.order) != list(range(team.agents)):
+        raise UserError(
+            f"order must name each of the agents 0 to {team.agents - 1} once, got "
+            f"{' '.join(map(str, config.order))}"
+        )
     joint = team.agents * (team.obs_size + team.actions)
     widths = [team.obs_size + joint, *config.hidden, team.actions]
     weights = 2 * sum(inputs * outputs for inputs, outputs in pairwise(widths))
     per_sample = team.agents * sum(widths)
     floats = {
-        "replay_size": config.replay_size * sum(row_fields(team)),
+        "replay_size": config.replay_size * (sum(row_fields(team)) + config.prioritised),
         "hidden": team.agents * weights * WEIGHT_COPIES,
         "batch_size": config.batch_size * per_sample * ACTIVATION_COPIES,
         "envs": config.envs * per_sample * ACTIVATION_COPIES,

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from marl_baselines.exploration.mixture import Mixture, Mode
-from marl_baselines.learners.replay.learner import ReplayLearner
+from marl_baselines.learners.replay.learner import Learned, ReplayLearner
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.actions import Choices, mean_square
 from marl_baselines.nn.batch import Batch, Window, bootstrapped, joined
@@ -31,11 +31,6 @@ def td_target(
     """Equation 3.7."""
     next_action = actions.encoded(actions.best(target_actor(batch.next_obs)))
     return bootstrapped(batch, value(target_critic, batch.next_obs, joined(next_action)), gamma)
-
-
-def critic_loss(critic: Mlp, batch: Batch, target: Tensor) -> Tensor:
-    error = value(critic, batch.obs, joined(batch.action)) - target
-    return (batch.present * error.square()).mean(-1)  # [R, N]
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,13 +75,15 @@ class Maddpg(ReplayLearner):
     def act(self, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
         return self.strategy.act(self.actor.mlp, obs, step, rng)
 
-    def update(self, window: Window) -> Tensor:
+    def update(self, window: Window, step: Tensor) -> Learned:
         """Lines 11 to 17 of Algorithm 3, for all agents at once."""
         batch = self.transitions(window)
         mask_rng, sample_rng, strategy_rng = [keys.next() for keys in self.noise]
 
         target = td_target(batch, self.target_actor, self.target_critic, self.gamma, self.actions)
-        critic_losses = self.critic.minimise(lambda critic: critic_loss(critic, batch, target))
+        errors = self.critic.fit(
+            lambda critic: value(critic, batch.obs, joined(batch.action)) - target, batch.present
+        )
 
         objective = ActorObjective(batch, self.critic.fast, self.logit_penalty, self.actions)
         masks = self.strategy.masks(self.actor.mlp, batch.obs, mask_rng)
@@ -96,8 +93,8 @@ class Maddpg(ReplayLearner):
         self.strategy.learn(objective, strategy_rng)
 
         self.move_targets()
-        mean_q = (batch.present * target).mean(-1)
-        return torch.stack([critic_losses, actor_losses, mean_q], dim=-1).mean(1)  # [R, 3]
+        critic_losses, mean_q = ((batch.present * x).mean(-1) for x in (errors.square(), target))
+        return Learned(torch.stack([critic_losses, actor_losses, mean_q], dim=-1).mean(1), errors)
 
     def modes(self) -> list[Mode]:
         return self.strategy.modes(self.actor.mlp)

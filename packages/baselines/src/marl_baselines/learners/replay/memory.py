@@ -85,12 +85,15 @@ class Replay:
         self.written.copy_(extra[:, -1:] + 1)
         self.steps.add_(1)
 
-    def draw(self, size: int, rng: RunRng) -> Places:
-        """Draw transitions uniformly, with replacement."""
+    def whole(self) -> Tensor:
+        """Say of each step in `starts` whether all its rows are still there."""
         # A step's rows point at most 2 E rows back. Steps that may point at lost rows are left out.
         earliest = (self.starts - 2 * self.envs).clamp(min=0)
-        whole = (self.starts > 0) & (earliest >= self.written - self.capacity)
-        age = rng.integers(whole.sum(1, keepdim=True), (size,))  # [R, B]
+        return (self.starts > 0) & (earliest >= self.written - self.capacity)
+
+    def draw(self, size: int, rng: RunRng) -> Places:
+        """Draw transitions uniformly, with replacement."""
+        age = rng.integers(self.whole().sum(1, keepdim=True), (size,))  # [R, B]
         return Places(self.steps - 1 - age, rng.integers(self.envs, (size,)))
 
     def window(self, first: Places, length: int = 1) -> Window:

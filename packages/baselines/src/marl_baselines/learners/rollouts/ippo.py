@@ -134,6 +134,4 @@ class Ippo(PolicyLearner):
 
         minimise_together(self.agents.networks, actor_loss)
         counted = present if self.config.reward == "own" else 1.0
-        return self.critic.minimise(
-            lambda critic: (counted * (self.value(critic, inputs) - target).square()).mean(-1)
-        )
+        return self.critic.fit(lambda critic: self.value(critic, inputs) - target, counted)

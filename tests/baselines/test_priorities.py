@@ -1,0 +1,90 @@
+"""Prioritised replay, against its exact distribution."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import stats
+
+from marl_baselines.experiment import Run
+from marl_baselines.learners.replay.maddpg import Maddpg
+from marl_baselines.learners.replay.memory import Places
+from marl_baselines.learners.replay.priorities import FLOOR
+from support import stages  # noqa: F401  (it registers its games)
+from support.learning import SIGNAL, SMALL, final, small, stack_of
+from support.tables import started, train_tables
+
+DRAWS = 200_000
+
+
+def filled(envs, rounds, powers=(0.6, 1.0)):
+    """Return a collector whose replay has wrapped around, and which has not learned."""
+    options = {"envs": envs, "replay_size": 12 * envs, "steps": 10**6, "warmup_steps": 10**5}
+    options |= {"prioritised": True, "anneal_steps": 2 * rounds * envs, "importance": 0.4}
+    configs = [small(priority_power=x, env_options={"max_cycles": 3}, **options) for x in powers]
+    collector = Maddpg(stack_of([Run(config, "epsilon", 0) for config in configs])).collector()
+    collector.advance(rounds * envs)
+    return collector
+
+
+@pytest.mark.parametrize("envs", [5, 35])  # one block a step, and two with a place to spare
+def test_draws_and_weights_follow_the_latest_errors_of_what_the_replay_still_holds(envs):
+    collector = filled(envs, rounds := 30)
+    priorities, generator = collector.priorities, torch.Generator().manual_seed(0)
+    step, env = torch.cartesian_prod(torch.arange(rounds - 12, rounds), torch.arange(envs)).T
+    places = Places(step.expand(2, -1), env.expand(2, -1))
+    for _ in range(2):
+        errors = 0.05 + 3 * torch.rand(places.step.shape, generator=generator) ** 3
+        priorities.update(places, errors)
+    drawn, weights = priorities.draw(DRAWS, collector.replay_keys.next())
+    uniform = collector.replay.draw(5000, collector.replay_keys.next())
+    for run, power in enumerate([0.6, 1.0]):
+        held = (step >= uniform.step[run].min()).numpy()
+        exact = (errors[run].double().numpy() + FLOOR) ** power * held
+        exact /= exact.sum()
+        cells = ((drawn.step[run] - step[0]) * envs + drawn.env[run]).numpy()
+        counts = np.bincount(cells, minlength=len(exact))
+        assert not held.all()
+        assert counts[~held].sum() == 0
+        assert stats.chisquare(counts[held], DRAWS * exact[held]).pvalue > 1e-3
+        expected = exact[cells] ** -0.7  # beta is halfway from 0.4 to 1
+        np.testing.assert_allclose(weights[run], expected / expected.mean(), rtol=1e-4)
+
+
+def test_a_new_step_gets_the_highest_priority_so_far():
+    collector = filled(5, 4, powers=[1.0])
+    one = Places(torch.tensor([[3]]), torch.tensor([[2]]))
+    for error in (9.0, 2.0):
+        collector.priorities.update(one, torch.tensor([[error]]))
+    collector.advance(25)
+    found = collector.priorities.values[0, 3:5].flatten().tolist()
+    assert found == pytest.approx([1, 1, 2, 1, 1, 9, 9, 9, 9, 9], abs=1e-3)
+
+
+@pytest.mark.parametrize(("importance", "is_right"), [(1.0, True), (0.0, False)])
+def test_the_weights_undo_the_bias_towards_rare_rewards(importance, is_right):
+    """An agent's first action pays 1 in one step of five, when the other's is its first too."""
+    pays = np.zeros((1, 5, 5, 2))
+    pays[0, 0, 0] = 0.5
+    options = {"env": "Stages-v0", "env_options": {"pays": pays.tolist()}, "epsilon_end": 1.0}
+    options |= {"prioritised": True, "priority_power": 1.0, "importance": importance}
+    options |= {"anneal_steps": 10**9, "lr": 1e-3, "batch_size": 256, "replay_size": 6000}
+    learner, collector = started("iql", **SMALL | options)
+    with learner.stack.backend.active():
+        collector.advance(6000)
+    inputs = learner.agents.inputs(torch.ones(1, 2, 1, 1), torch.empty(1, 2, 1, 0))
+    assert (abs(learner.agents.head.mlp(inputs)[..., 0].mean() - 0.2) < 0.05) == is_right
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "options"),
+    [
+        *(
+            (name, SIGNAL | {"alpha": 0.3} if name == "masac" else SIGNAL)
+            for name in ("maddpg", "masac")
+        ),
+        *((name, {"env": "SignalGame-v0", "steps": 2500, "lr": 0.01}) for name in ("iql", "vdn")),
+        ("qmix", {"env": "SignalGame-v0", "steps": 2500, "recurrent": True, "sequence": 2}),
+    ],
+)
+def test_every_discrete_learner_with_a_replay_learns_with_it(tmp_path, algorithm, options):
+    assert final(train_tables(tmp_path, algorithm, prioritised=True, **SMALL | options)) == [1]
