@@ -27,6 +27,7 @@ VARIANTS = {
     "2s, 15x15-4p-5f": {**LARGE, "sight": 2},
     "50x50-30p-30f": {"size": 50, "agents": 30, "foods": 30},
 }
+MADDPG_FLOP_PER_STEP = 232e6 / 100  # on 8x8-2p-2f: an update of batch 1,024 per 100 steps
 
 
 class Line(NamedTuple):
@@ -100,7 +101,7 @@ class Bench:
     def maddpg(self) -> Iterator[Line]:
         job = {"seeds": 5, "steps": 250_000, "threads": 1}
         peer, helped = (self.rate("agilerl_maddpg", "agilerl", vector=v) for v in ("own", "ours"))
-        limit = self.rate("matrix_limit", precision="float32")
+        limit = self.rate("matrix_limit", precision="float32") / MADDPG_FLOP_PER_STEP
         default = self.probe("maddpg", **job)
         rates = {"float32": default["rate"]}
         if default["bfloat16"]:
@@ -111,7 +112,7 @@ class Bench:
             yield Line(f"epsilon, {precision} / AgileRL on our vector env", rate, helped)
             yield Line(f"epsilon, {precision} / float32 product limit", rate, limit, 0.4)
         if default["bfloat16"]:
-            own_limit = self.rate("matrix_limit", precision="bfloat16")
+            own_limit = self.rate("matrix_limit", precision="bfloat16") / MADDPG_FLOP_PER_STEP
             yield Line("epsilon, bfloat16 / bfloat16 product limit", default["rate"], own_limit)
         yield Line("epsilon, time spent evaluating", default["evaluation"], 1, at_most=0.1)
         for explore, target in [("thompson", 0.75), ("autoregressive", 0.55)]:
@@ -142,6 +143,31 @@ class Bench:
             rate = self.rate("learner", seeds=seeds, **job, **options)
             yield Line(f"{algorithm} {options.get('cell', '')} on {env}, {seeds} seeds", rate, 1)
 
+    def _compiled(self, algorithm: str, precision: str, **options: Any) -> dict[str, float]:
+        job = cases.ROLLOUTS if algorithm.endswith("ppo") else cases.REPLAYS
+        backend = {"compiled": True, "precision": precision}
+        return self.probe("learner", algorithm=algorithm, backend=backend, **job | options)
+
+    def _precisions(self) -> list[str]:
+        return ["bfloat16"] * bool(self.probe("processor")["bfloat16"]) + ["float32"]
+
+    def teams(self) -> Iterator[Line]:
+        for precision in self._precisions():
+            limit = self.rate("matrix_limit", precision=precision)
+            for algorithm in ("iql", "vdn", "qmix", "ippo", "mappo"):
+                found = self._compiled(algorithm, precision)
+                name, own = f"{algorithm}, {precision} / its limit", limit / found["flop_per_step"]
+                yield Line(name, found["rate"], own, 0.35 if precision == "float32" else None)
+
+    def priorities(self) -> Iterator[Line]:
+        precision = self._precisions()[0]
+        for algorithm in ("maddpg", "masac", "qmix"):
+            ours, plain = (
+                self._compiled(algorithm, precision, prioritised=x, counted=0)["rate"]
+                for x in (True, False)
+            )
+            yield Line(f"{algorithm}, uniform / prioritised", plain, ours, at_most=1.25)
+
     def tabular(self) -> Iterator[Line]:
         peer = self.rate("linprog_minimax_q")
         job = {
@@ -162,7 +188,7 @@ class Bench:
             self.probe(
                 "learner",
                 cores=2,
-                torch_threads=2,
+                backend={"threads": 2},
                 env_options={"size": size},
                 batch_size=batch,
                 **job,
@@ -199,7 +225,7 @@ def _peak_memory(process: subprocess.Popen[bytes]) -> int:
 
 def main() -> None:
     groups = ["single", "vector", "maddpg", "scaling", "commands"]
-    groups += ["arenas", "learners", "tabular", "million"]
+    groups += ["arenas", "learners", "teams", "priorities", "tabular", "million"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, required=True, help="a virtual environment for each")
     parser.add_argument("groups", nargs="*", default=groups, help=f"some of {groups}")

@@ -2,8 +2,10 @@
 
 import resource
 import time
+from dataclasses import replace
 
 from timing import answer, arguments
+from torch.utils.flop_counter import FlopCounterMode
 
 from marl_baselines.experiment import Experiment
 from marl_baselines.learners.problem import Problem
@@ -12,18 +14,27 @@ from marl_baselines.nn.backend import Backend
 
 options = arguments()
 algorithm, timed, settled = options.pop("algorithm"), options.pop("timed"), options.pop("settled")
-backend = Backend(threads=options.pop("torch_threads", 1))
+backend, counted = Backend(**options.pop("backend", {})), options.pop("counted", 0)
 runs = Experiment(algorithm, options).runs
-with backend.active():
+
+
+def settled_collector(backend):
     stack = Problem.of(runs[0].config).stack(runs, backend)
     collector = learner_of(stack.config)(stack).collector()
     collector.advance(settled)
     collector.metrics()
+    return collector
+
+
+with backend.active():
+    collector = settled_collector(backend)
     start = time.perf_counter()
     collector.advance(settled + timed)
-    seconds = time.perf_counter() - start
-answer(
-    rate=len(runs) * timed / seconds,
-    gib=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
-    **collector.metrics()[0],
-)
+    figures = {"rate": len(runs) * timed / (time.perf_counter() - start)}
+    figures["gib"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    if counted:  # the operations of its matrix products, which only eager code shows
+        eager = settled_collector(replace(backend, compiled=False))
+        with FlopCounterMode(display=False) as counter:
+            eager.advance(settled + counted)
+        figures["flop_per_step"] = counter.get_total_flops() / counted / len(runs)
+answer(**figures, **collector.metrics()[0])

@@ -1,9 +1,8 @@
-"""The steps/s at which a core's matrix products alone would fill all of its time."""
+"""The floating-point operations per second of a core that does nothing but matrix products."""
 
 import torch
 from timing import answer, arguments, best_rate
 
-FLOP_PER_STEP = 232e6 / 100  # MADDPG on 8x8-2p-2f: an update of batch 1,024 per 100 steps
 CALLS = 100
 
 torch.set_num_threads(1)
@@ -17,4 +16,4 @@ def multiply() -> int:
     return CALLS * 2 * left.numel() * 64
 
 
-answer(rate=best_rate(multiply) / FLOP_PER_STEP)
+answer(rate=best_rate(multiply))

@@ -4,10 +4,11 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import stats
 
 from marl_baselines import UserError, reproduce
 from marl_baselines.analysis.curves import Curves
-from marl_baselines.analysis.statistics import difference_interval, mean_interval
+from marl_baselines.analysis.statistics import contrast_interval, difference_interval, mean_interval
 from marl_baselines.reproductions import REPRODUCTIONS
 from marl_baselines.reproductions.thesis import claims
 from marl_baselines.runs.folder import RunFolder
@@ -83,6 +84,17 @@ def test_intervals_cover_the_truth_95_times_in_100_with_few_seeds():
         [difference_interval(rng.normal(1, 3, 5), rng.normal(size=8)) for _ in range(800)]
     )
     assert ((ends[:, 0] < 1) & (ends[:, 1] > 1)).mean() == pytest.approx(0.95, abs=0.025)
+
+
+def test_a_contrast_is_welchs_interval_and_covers_a_difference_of_differences():
+    rng = np.random.default_rng(0)
+    first, second = rng.normal(1, 3, 5), rng.normal(size=8)
+    welch = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
+    assert difference_interval(first, second) == pytest.approx(tuple(welch))
+    assert difference_interval(np.ones(5), np.zeros(5)) == (1, 1)
+    draws = rng.normal([[3], [1], [2], [1]], [[1], [2], [0.5], [1]], (800, 4, 5))
+    low, high = np.array([contrast_interval(x[:2], x[2:]) for x in draws]).T
+    assert ((low < 1) & (high > 1)).mean() == pytest.approx(0.95, abs=0.025)
 
 
 def test_a_claim_needs_five_seeds_and_no_clear_difference_against_it():

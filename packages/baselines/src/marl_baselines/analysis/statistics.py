@@ -1,7 +1,7 @@
 """Statistics over seeds, which are always the first axis (Agarwal et al. 2021)."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,18 @@ def mean_interval(values: Floats) -> tuple[Any, Any]:
 
 def difference_interval(first: Floats, second: Floats) -> tuple[float, float]:
     """Return Welch's 95% interval of the difference between the means of two groups of seeds."""
-    if np.ptp(first) == 0 or np.ptp(second) == 0:  # scipy would warn
-        return mean_interval(first - second.mean() if np.ptp(first) else first.mean() - second)
-    low, high = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
-    return float(low), float(high)
+    return contrast_interval([first], [second])
+
+
+def contrast_interval(added: Sequence[Floats], subtracted: Sequence[Floats]) -> tuple[float, float]:
+    """The same for some groups' means less those of others, which SciPy's t-test cannot take."""
+    groups = [*added, *subtracted]
+    if min(map(len, groups)) < 2:
+        return math.nan, math.nan
+    middle = float(sum(map(np.mean, added)) - sum(map(np.mean, subtracted)))
+    variances, sizes = np.array([(x.var(ddof=1) / len(x), len(x)) for x in groups]).T
+    if not variances.any():
+        return middle, middle
+    freedom = 1 / ((variances / variances.sum()) ** 2 / (sizes - 1)).sum()  # Satterthwaite 1946
+    reach = float(stats.t.ppf(0.975, freedom) * math.sqrt(variances.sum()))
+    return middle - reach, middle + reach

@@ -55,8 +55,7 @@ class Mlp:
         x = inputs.mT  # [R, N, in, B]
         *hidden, last = self.layers()
         for layer, (matrix, bias) in enumerate(hidden):
-            x = self._linear(matrix, bias, x)
-            x = (standardised(x) if self.normed else x).relu()
+            x = (self._standardised if self.normed else self._linear)(matrix, bias, x).relu()
             if masks is not None:
                 x = x * masks[layer].mT
         outputs = self._linear(*last, x)
@@ -65,17 +64,18 @@ class Mlp:
             outputs = torch.where(legal > 0, outputs, ILLEGAL)
         return outputs.mT
 
+    def _standardised(self, matrix: Tensor, bias: Tensor, x: Tensor) -> Tensor:
+        """Add layer normalisation (Ba et al. 2016), with no gain or bias of its own."""
+        # Centred weights give centred outputs, and are far fewer.
+        centred = matrix - matrix.mean(-2, keepdim=True), bias - bias.mean(-1, keepdim=True)
+        x = self._linear(*centred, x)
+        return x * in_memory((x.square().mean(-2, keepdim=True) + 1e-5).rsqrt())
+
     def _linear(self, matrix: Tensor, bias: Tensor, x: Tensor) -> Tensor:
         if matrix.shape[-2] == 1:  # faster than a product, and a critic's value keeps its digits
             return (matrix.mT * x).sum(-2, keepdim=True) + bias[..., None]
         dtype = self.products or matrix.dtype
         return matrix.to(dtype) @ x.to(dtype) + bias[..., None]
-
-
-def standardised(x: Tensor) -> Tensor:
-    """Layer normalisation (Ba et al. 2016) of [..., H, B], with no gain or bias of its own."""
-    x = x - x.mean(-2, keepdim=True)
-    return x * (x.square().mean(-2, keepdim=True) + 1e-5).rsqrt()
 
 
 def dropout_masks(

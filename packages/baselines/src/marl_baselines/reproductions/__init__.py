@@ -4,6 +4,7 @@
 REPRODUCTIONS = {
     "ipd": "the thesis's prisoner's dilemma, Figures 5.1 and 5.2",
     "thesis": "the thesis's foraging, Figures 5.3 to 5.9 and Tables 5.5 and 5.6",
+    "exploration": "the thesis's open ideas: does coordinated exploration help?",
     "foraging-benchmark": "IQL, VDN, QMIX, IPPO and MAPPO on foraging (Papoudakis et al. 2021)",
     "soccer": "Minimax-Q against Q-learning, and three ways to plan (Littman 1994)",
     "nash-q": "Nash-Q, Friend-Q and Foe-Q on the two grid games (Hu and Wellman 2003)",

@@ -26,17 +26,26 @@ class Scenario(NamedTuple):
     scripts: list[str]  # the best one last
     at_least: dict[str, float]
     at_most: dict[str, float]
+    options: dict[str, Any]
     stretch: bool = False  # one seed, no controls, and marks that are only aims
 
 
+# To focus their fire, marines learn to aim far to one side, which the usual penalty prevents.
+AIMING = {"logit_penalty": 0.01}
 TASKS = {
-    "zergling": Scenario(1_200_000, ["closest", "kite"], {"won": 0.8}, {"contact": 0.02}),
+    "zergling": Scenario(1_200_000, ["closest", "kite"], {"won": 0.8}, {"contact": 0.02}, {}),
     "zealot": Scenario(
-        500_000, ["closest", "kite"], {"won": 0.9, "flee_contrast": 0.3}, {"taken": 60}
+        500_000, ["closest", "kite"], {"won": 0.9, "flee_contrast": 0.3}, {"taken": 60}, {}
     ),
-    "5v5": Scenario(400_000, ["closest", "weakest", "no-overkill"], {"won": 0.7}, {"wounded": 2}),
-    "15v16": Scenario(600_000, ["closest", "no-overkill"], {"won": 0.3}, {"wounded": 5}, True),
-    "dropships": Scenario(1_000_000, ["closest", "ferry"], {"won": 0.6, "rescue": 0.7}, {}, True),
+    "5v5": Scenario(
+        400_000, ["closest", "weakest", "no-overkill"], {"won": 0.7}, {"wounded": 2}, AIMING
+    ),
+    "15v16": Scenario(
+        600_000, ["closest", "no-overkill"], {"won": 0.3}, {"wounded": 5}, AIMING, True
+    ),
+    "dropships": Scenario(
+        1_000_000, ["closest", "ferry"], {"won": 0.6, "rescue": 0.7}, {}, {}, True
+    ),
 }
 
 
@@ -57,7 +66,7 @@ def _learners(task: str) -> dict[str, str]:
 def _scenario(study: Study, name: str, scenario: Scenario, panel: Any) -> pd.DataFrame:
     steps, episodes = study.by_scale((256, 2), (scenario.steps, 1_000), (4 * scenario.steps, 1_000))
     game = {"scenario": name, "aim": "cartesian"}
-    options: dict[str, Any] = {"env": ENV, "env_options": game, "steps": steps}
+    options: dict[str, Any] = {"env": ENV, "env_options": game, "steps": steps, **scenario.options}
     options |= {"eval_interval": max(256, steps // 20), "final_episodes": episodes}
     if study.scale == "smoke":
         options |= {"warmup_steps": 128, "eval_episodes": 2, "eval_length": 10, "replay_size": 256}

@@ -1,6 +1,6 @@
 """The thesis's conclusions, each judged as a difference between two methods."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +10,10 @@ from marl_baselines.analysis.curves import Curves
 from marl_baselines.analysis.statistics import Floats, difference_interval, mean_interval
 from marl_baselines.reproductions.study import Study
 from marl_baselines.reproductions.thesis.protocol import MODES, TASKS, AllCurves, smoothed
+from marl_baselines.reproductions.verdicts import FEWEST_SEEDS, overall, shown, verdict
 
-FEWEST_SEEDS = 5
 THRESHOLD = 0.5
 MEASURES = ["final return", "area under the curve", f"steps saved to {THRESHOLD}, millions"]
-SUPPORTED, CONTRADICTED, INCONCLUSIVE = "supported", "contradicted", "inconclusive"
 FREE = [task for task in TASKS if "coop" not in task]
 COOPERATIVE = [task for task in TASKS if "coop" in task]
 
@@ -68,18 +67,6 @@ def measures(curves: Curves) -> list[Floats]:
     return [curves.final, curves.areas, -reached / 1e6]
 
 
-def verdict(low: float, high: float, seeds: int) -> str:
-    if seeds < FEWEST_SEEDS or not (low > 0 or high < 0):
-        return INCONCLUSIVE
-    return SUPPORTED if low > 0 else CONTRADICTED
-
-
-def overall(verdicts: Iterable[str]) -> str:
-    """A claim is decided if some difference is clear, and no clear one points the other way."""
-    clear = set(verdicts) - {INCONCLUSIVE}
-    return clear.pop() if len(clear) == 1 else INCONCLUSIVE
-
-
 def judge(study: Study, curves: AllCurves) -> None:
     parts = [
         "Each cell is the first method's mean less the second's, with its 95% interval. It is bold "
@@ -113,6 +100,5 @@ def _compared(first: Curves, second: Curves) -> tuple[list[str], list[str]]:
     for ours, theirs in zip(measures(first), measures(second), strict=True):
         low, high = mean_interval(ours - theirs) if same_runs else difference_interval(ours, theirs)
         verdicts.append(verdict(low, high, min(len(ours), len(theirs))))
-        cell = f"{ours.mean() - theirs.mean():+.3f} [{low:+.3f}, {high:+.3f}]"
-        cells.append(cell if verdicts[-1] == INCONCLUSIVE else f"**{cell}**")
+        cells.append(shown(ours.mean() - theirs.mean(), low, high, verdicts[-1]))
     return cells, verdicts
