@@ -56,7 +56,7 @@ def test_a_new_step_gets_the_highest_priority_so_far():
     for error in (9.0, 2.0):
         collector.priorities.update(one, torch.tensor([[error]]))
     collector.advance(25)
-    found = collector.priorities.values[0, 3:5].flatten().tolist()
+    found = collector.priorities.values[0, 15:25].tolist()
     assert found == pytest.approx([1, 1, 2, 1, 1, 9, 9, 9, 9, 9], abs=1e-3)
 
 

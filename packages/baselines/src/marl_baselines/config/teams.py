@@ -25,7 +25,9 @@ class TeamConfig(AnnealedConfig):
     share: bool = True
     """Give all agents the same weights. Each then also sees its own number."""
     recurrent: bool = False
-    """Give each agent a GRU as wide as the first hidden layer, for games of partial sight."""
+    """Give each agent a GRU, for games of partial sight."""
+    memory: Width = 64
+    """The width of that GRU."""
     reward: Literal["team", "own"] = "team"
     """Whether an agent learns from the sum of all agents' rewards, or from its own."""
 
@@ -46,12 +48,12 @@ class ValueConfig(TeamConfig, ReplayConfig):
     epsilon_end: PerRun[Share] = 0.05
     temperature_start: PerRun[Positive] = 0.03
     temperature_end: PerRun[Positive] = 0.003
-    gamma: PerRun[Share] = 0.85
+    gamma: PerRun[Share] = 0.9
     batch_size: BatchSize = 512
     lookahead: Lookahead = 3
     lr: PerRun[Rate] = 3e-3
     """Adam's rate."""
-    sequence: Length = 16
+    sequence: Length = 8
     """With `recurrent`, an update takes its transitions in runs of so many steps."""
 
     @property

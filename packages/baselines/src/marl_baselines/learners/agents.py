@@ -28,7 +28,7 @@ class Agents:
         config, team = networks.stack.config_as(TeamConfig), networks.team
         self.copies = 1 if config.share else team.agents
         self.numbers = torch.eye(team.agents, device=networks.stack.device)[:, self.copies :]
-        self.memory_size = config.hidden[0] * config.recurrent
+        self.memory_size = config.memory * config.recurrent
         self.size = team.obs_size + self.numbers.shape[1] + self.memory_size
         self.head = networks.network(name, self.copies, self.size, "lr")
         for part in self.head.mlp.layers()[-1]:

@@ -30,11 +30,11 @@ class Learner(NamedTuple):
 
 
 LEARNERS = {
-    "qmix": Learner("greedy", 2_000_000, (2_000_000, 2_000_000, 8_000_000)),
-    "mappo": Learner("sampled", 20_000_000, (10_000_000, 10_000_000, 10_000_000)),
-    "iql": Learner("greedy", 2_000_000, (2_000_000,)),
-    "vdn": Learner("greedy", 2_000_000, (2_000_000,)),
-    "ippo": Learner("sampled", 20_000_000, (5_000_000,)),
+    "qmix": Learner("greedy", 2_000_000, (1_600_000, 2_800_000, 3_000_000)),
+    "mappo": Learner("sampled", 20_000_000, (6_000_000, 4_000_000, 8_000_000)),
+    "iql": Learner("greedy", 2_000_000, (1_600_000,)),
+    "vdn": Learner("greedy", 2_000_000, (1_600_000,)),
+    "ippo": Learner("sampled", 20_000_000, (4_000_000,)),
 }
 
 
@@ -66,6 +66,8 @@ def _train(study: Study, task: str, algorithm: str, steps: int) -> pd.DataFrame:
     options: dict[str, Any] = {"env": f"Foraging-{task}-v1", "env_options": {"shared_reward": True}}
     options |= {"seeds": study.by_scale(2, 3, 5), "steps": steps}
     options |= {"eval_interval": steps // 40, "eval_episodes": 100}
+    # With no memory, a greedy agent that sees no food is easily stuck. One that samples is not.
+    options["recurrent"] = task.startswith("2s") and LEARNERS[algorithm].mode == "greedy"
     if study.scale == "smoke":
         options |= {"envs": 20, "eval_interval": steps, "eval_episodes": 2, "final_episodes": 2}
         if LEARNERS[algorithm].mode == "greedy":

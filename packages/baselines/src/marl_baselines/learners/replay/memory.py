@@ -100,7 +100,7 @@ class Replay:
         """Return the same environments' steps from these on. Past the newest, none is present."""
         step = first.step[:, None] + torch.arange(length, device=first.step.device)[:, None]
         slot = step.clamp(max=self.steps - 1) % self.starts.shape[1]  # [R, T, B]
-        serial = (self.starts[self._run[..., None], slot] + first.env[:, None]).flatten(1)
+        serial = in_memory(self.starts[self._run[..., None], slot] + first.env[:, None]).flatten(1)
         next_obs, action, reward, terminated, back = self._read(serial)
         before = serial - back[:, 0].long()
         open_end = torch.where(terminated[:, 0] > 0, -1, serial).view_as(step)
