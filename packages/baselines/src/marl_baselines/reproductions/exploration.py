@@ -23,14 +23,16 @@ class Task(NamedTuple):
 
 
 THESIS = {"env_options": {"rules": "thesis"}}
+# Every food needs all agents. On 5x5, three of them at random would take one in 100,000 steps.
+SMALL_BOARD = {"env_options": {"rules": "thesis", "field_size": [4, 4]}}
 WAREHOUSE = {"gamma": 0.99, "envs": 20, "eval_episodes": 10, "final_episodes": 100}
 TASKS = {
-    "8x8-2p-2f-coop": Task("Foraging-8x8-2p-2f-coop-v4", 2, 1_200_000, THESIS),
-    "5x5-3p-1f-coop": Task("Foraging-5x5-3p-1f-coop-v4", 3, 800_000, THESIS),
-    "5x5-4p-1f-coop": Task("Foraging-5x5-4p-1f-coop-v4", 4, 800_000, THESIS),
+    "8x8-2p-2f-coop": Task("Foraging-8x8-2p-2f-coop-v4", 2, 1_500_000, THESIS),
+    "4x4-3p-1f-coop": Task("Foraging-5x5-3p-1f-coop-v4", 3, 800_000, SMALL_BOARD),
+    "4x4-4p-1f-coop": Task("Foraging-5x5-4p-1f-coop-v4", 4, 800_000, SMALL_BOARD),
     "rware-tiny-2ag": Task("rware:rware-tiny-2ag-v2", 2, 1_000_000, WAREHOUSE),
 }
-PAPER_ONLY = ("5x5-4p-1f-coop", "rware-tiny-2ag")
+PAPER_ONLY = ("4x4-4p-1f-coop", "rware-tiny-2ag")
 # The algorithm, the strategy and other options, by the name of the method's folder.
 METHODS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "epsilon": ("maddpg", "epsilon", {}),
