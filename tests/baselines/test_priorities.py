@@ -9,6 +9,7 @@ from marl_baselines.experiment import Run
 from marl_baselines.learners.replay.maddpg import Maddpg
 from marl_baselines.learners.replay.memory import Places
 from marl_baselines.learners.replay.priorities import FLOOR
+from marl_baselines.nn.batch import Batch, Window
 from support import stages  # noqa: F401  (it registers its games)
 from support.learning import SIGNAL, SMALL, final, small, stack_of
 from support.tables import started, train_tables
@@ -48,6 +49,12 @@ def test_draws_and_weights_follow_the_latest_errors_of_what_the_replay_still_hol
         assert stats.chisquare(counts[held], DRAWS * exact[held]).pvalue > 1e-3
         expected = exact[cells] ** -0.7  # beta is halfway from 0.4 to 1
         np.testing.assert_allclose(weights[run], expected / expected.mean(), rtol=1e-4)
+
+
+def test_an_error_counts_in_full_however_many_agents_have_left():
+    present = torch.tensor([[[1.0, 1, 1], [1, 1, 0], [1, 0, 0]]])
+    window = Window(Batch(None, None, None, None, None, present), torch.zeros(1, 1, 1, 3) > 0)
+    assert window.mean_size(torch.full((1, 1, 3), -2.0)).tolist() == [[2, 2, 2]]
 
 
 def test_a_new_step_gets_the_highest_priority_so_far():

@@ -19,6 +19,7 @@ SMALL |= {"eval_episodes": 20, "final_episodes": 100, "device": "cpu", "memory":
 REPLAY = {"warmup_steps": 200, "replay_size": 6000, "batch_size": 128, "update_interval": 20}
 ROLLOUTS = {"rollout": 4, "minibatches": 2}
 FORAGING = {"env": "Foraging-5x5-2p-1f-v4", "env_options": {"max_cycles": 7}}
+MANY = "GaussianSqueeze-v0"
 
 
 def small(algorithm, **options):
@@ -157,6 +158,17 @@ def test_the_value_learners_learn_by_every_strategy_that_they_take(tmp_path, alg
     assert final(folder) == [1]
 
 
+def test_a_recurrent_critic_is_asked_about_the_inputs_that_it_trains_on():
+    options = small("mappo", env="support.odd_envs:RelayEnv", recurrent=True)
+    learner, collector = started("mappo", **options)
+    asked, value = [], learner.value
+    learner.value = lambda critic, inputs: asked.append(inputs) or value(critic, inputs)
+    learner.passes = 0
+    collector.advance(80)
+    trained_on = learner.minibatches.next()["inputs"].unflatten(2, (4, 10))
+    torch.testing.assert_close(asked[0].unflatten(2, (5, 20))[:, :, :4, :10], trained_on)
+
+
 class Apprentice(Greedy):
     """Has a network of its own, which learns from the objective alone."""
 
@@ -229,6 +241,12 @@ def test_compiled_equals_eager(algorithm):
         ("mappo", {"explore": ["epsilon"]}, "only from actions that its own policy drew"),
         ("vdn", {"explore": ["ou"]}, "cannot explore the discrete"),
         ("vdn", {"reward": "own"}, "reward must be team"),
+        ("iql", {"recurrent": True, "memory": 16_384, "share": False, "env": MANY}, "lower memory"),
+        (
+            "ippo",
+            {"recurrent": True, "memory": 16_384, "share": False, "env": MANY},
+            "lower memory",
+        ),
         ("ippo", {"minibatches": 3}, "multiple of minibatches"),
         ("qmix", {"env": "Combat-v0"}, "needs Discrete actions"),
     ],

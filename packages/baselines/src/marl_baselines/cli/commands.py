@@ -90,7 +90,7 @@ def watch(
         explore: The strategy.
         seed: The seed.
         variant: Some `name=value` words of a sweep's point.
-        mode: The evaluation mode. By default the first, which is `greedy` where there is one.
+        mode: The evaluation mode. By default `sampled` for policy gradients, and else `greedy`.
     """
     run = {"explore": explore, "variant": variant}
     policy = marl_baselines.load_policy(folder, seed=seed, mode=mode, **run)

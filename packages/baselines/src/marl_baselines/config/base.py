@@ -37,6 +37,7 @@ class Config:
     strategies: ClassVar[tuple[str, ...]] = ()  # the only ones that it can use, if not all
     why_no_others: ClassVar[str] = ", which is made for other learners"
     refused: ClassVar[tuple[tuple[str, str], ...]] = ()  # strategies that it cannot use, and why
+    takes_layers: ClassVar[bool] = False  # one strategy on top of another
     takes_continuous: ClassVar[bool] = False
     takes_crowds: ClassVar[bool] = False  # even those whose agents come and go
     tabular: ClassVar[bool] = False  # no networks, so no GPU, and one policy file for a whole stack
@@ -86,7 +87,8 @@ class Config:
         for name in self.explore:
             if reason := dict(self.refused).get(name.rpartition("+")[2]):
                 raise UserError(f"{self.algorithm} cannot explore by {name!r}: {reason}")
-            if self.strategies and name not in self.strategies:
+            parts = name.split("+") if self.takes_layers else [name]
+            if self.strategies and not set(parts) <= set(self.strategies):
                 raise UserError(
                     f"{self.algorithm} cannot explore by {name!r}{self.why_no_others}; "
                     f"choose {' or '.join(self.strategies)}"

@@ -61,6 +61,7 @@ class AnnealedConfig(DeepConfig):
 class ReplayConfig(AnnealedConfig, EpsilonConfig):
     """What the learners with a replay and an exploration strategy share."""
 
+    takes_layers = True
     stochastic: ClassVar[bool] = False  # its policy is its actors' softmax, and not their best
 
     epsilon_end: PerRun[Share] = 0.01

@@ -21,10 +21,7 @@ class Greedy:
         self.eval_noise, self.stochastic = setup.option("eval_noise"), setup.config.stochastic
 
     def act(self, actor: Mlp, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
-        return self.followed(actor(obs), rng)
-
-    def followed(self, outputs: Tensor, rng: RunRng) -> Tensor:
-        return sampled(outputs, rng) if self.stochastic else self.actions.best(outputs)
+        return (self.sampled if self.stochastic else self.greedy)(actor, obs, rng)
 
     def forget(self, ended: Tensor) -> None:
         """There is nothing to forget."""

@@ -45,10 +45,12 @@ def find_strategy(name: str) -> "Strategy":
         strategy = resolve_name(found)
     except (ImportError, AttributeError, ValueError) as error:
         raise UserError(f"cannot import the strategy {name!r}: {error}") from None
-    if not all(
-        hasattr(strategy, method) for method in ("act", "forget", "masks", "learn", "modes")
-    ):
-        raise UserError(f"{name} is no exploration strategy; subclass marl_baselines.Greedy")
+    for method in ("act", "forget", "masks", "learn", "modes"):
+        if not hasattr(strategy, method):
+            raise UserError(
+                f"{name} is no exploration strategy, as it has no method {method}; subclass "
+                "marl_baselines.Greedy"
+            )
     return cast("Strategy", strategy)
 
 

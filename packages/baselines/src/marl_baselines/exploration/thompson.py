@@ -7,6 +7,7 @@ from torch import Tensor
 
 from marl_baselines.exploration.greedy import Greedy
 from marl_baselines.exploration.protocol import Policy, Setup
+from marl_baselines.nn.actions import sampled
 from marl_baselines.nn.mlp import Masks, Mlp, dropout_masks
 from marl_baselines.nn.rng import RunRng
 
@@ -46,12 +47,13 @@ class Thompson(Greedy):
     def modes(self) -> Mapping[str, Policy]:
         return {**super().modes(), "dropout": self.dropout, "dropout-mean": self.dropout_mean}
 
-    def sample(self, actor: Mlp, obs: Tensor, rng: RunRng, held: Masks = ()) -> Tensor:
+    def sample(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Tensor:
         """Return logits from the posterior."""
-        return actor(obs, held or self.masks(actor, obs, rng))
+        return actor(obs, self.masks(actor, obs, rng))
 
     def dropout(self, actor: Mlp, obs: Tensor, rng: RunRng, held: Masks = ()) -> Tensor:
-        return self.followed(self.sample(actor, obs, rng, held), rng)
+        logits = actor(obs, held) if held else self.sample(actor, obs, rng)
+        return sampled(logits, rng) if self.stochastic else self.actions.best(logits)
 
     def dropout_mean(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Tensor:
         logits = self.sample(actor, obs.repeat(1, 1, self.eval_masks, 1), rng)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from marl_baselines.config.teams import TeamConfig
 from marl_baselines.envs.team import Team
+from marl_baselines.learners.needs import Part
 from marl_baselines.learners.networks import Networks
 from marl_baselines.nn.layers import Layers, gru_shapes
 from marl_baselines.nn.network import Network
@@ -37,6 +38,13 @@ class Agents:
         if config.recurrent:
             shapes = gru_shapes("gru", team.obs_size, self.memory_size)
             self.networks["gru"] = networks.layers("gru", shapes, self.copies)
+
+    @staticmethod
+    def parts(config: TeamConfig, team: Team) -> list[Part]:
+        copies, memory = 1 if config.share else team.agents, config.memory * config.recurrent
+        widths = team.obs_size + team.agents * config.share + memory, *config.hidden, team.actions
+        gru = Part("memory", copies, (team.obs_size + memory, 3 * memory), team.agents)
+        return [Part("hidden", copies, widths, team.agents), gru]
 
     def inputs(self, obs: Tensor, memory: Tensor) -> Tensor:
         """Join `obs` [R, N, B, D] and the `memory` [R, N, B, M] that has taken it in."""

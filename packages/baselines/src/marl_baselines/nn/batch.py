@@ -41,8 +41,9 @@ class Window(NamedTuple):
     def mean_size(self, errors: Tensor) -> Tensor:
         """Return [R, B] for the errors [R, N or 1, steps * B] of its `transitions`."""
         counts = self.steps.present[..., : errors.shape[2]] > 0
-        sizes = torch.where(counts, errors.abs(), 0.0)
-        return torch.unflatten(sizes, 2, (-1, self.follows.shape[3])).mean((1, 2))
+        counted = torch.broadcast_tensors(torch.where(counts, errors.abs(), 0.0), counts)
+        total, count = (x.unflatten(2, (-1, self.follows.shape[3])).sum((1, 2)) for x in counted)
+        return torch.div(total, count.clamp(min=1))
 
     def transitions(self, lookahead: int, gamma: Tensor) -> Batch:
         """Join every `lookahead` steps in a row into one, as far as their episode goes."""

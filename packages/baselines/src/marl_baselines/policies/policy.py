@@ -96,7 +96,7 @@ def load_policy(
     mode: str | None = None,
 ) -> Policy:
     """Load the latest policy of the first run in a folder that matches, by default in its first
-    mode, which is `greedy` where there is one.
+    mode, which is `sampled` for learners by policy gradient, and else `greedy`.
     """
     folder = RunFolder(path)
     return Policy(folder, choose_runs(folder, explore, seed, variant)[0], mode)

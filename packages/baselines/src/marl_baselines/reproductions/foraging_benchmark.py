@@ -98,7 +98,7 @@ def _judged(study: Study, task: str, algorithm: str, rows: pd.DataFrame) -> dict
     return {
         "task": task,
         "learner": algorithm,
-        "steps": f"{last['step'].max():.0e}".replace("e+0", "e"),
+        "steps": f"{last['step'].max() / 1e6:.2g} million",
         "return": f"{finals.mean():.3f} [{low:.2f}, {high:.2f}] {mode}",
         "other mode": f"{others['return'].mean():.3f} {others['mode'].iloc[0]}",
         "published": "" if published is None else f"{published:.2f}",

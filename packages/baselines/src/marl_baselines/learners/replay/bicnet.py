@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from marl_baselines.config.deep import BicNetConfig
+from marl_baselines.config.deep import BicNetConfig, ReplayConfig
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.mixture import Mixture, Mode
 from marl_baselines.learners.needs import Needs
-from marl_baselines.learners.replay.learner import Learned, ReplayLearner, replay_needs
+from marl_baselines.learners.replay.learner import Learned, ReplayLearner
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.actions import Choices, mean_square
 from marl_baselines.nn.batch import Batch, Window, bootstrapped
@@ -89,13 +89,13 @@ class BicNet(ReplayLearner):
         self.logit_penalty = stack.option("logit_penalty")
         self.strategy = Mixture(stack.strategies, networks)
 
-    @staticmethod
-    def needs(config: BicNetConfig, task: Task, team: Team) -> Needs:
+    @classmethod
+    def needs(cls, config: ReplayConfig, task: Task, team: Team) -> Needs:
         if not team.continuous:
             raise UserError(
                 f"bicnet needs continuous actions, and {task.name} has none; try commnet"
             )
-        return replay_needs(config, team)
+        return super().needs(config, task, team)
 
     def net(self, layers: Layers) -> TeamNet:
         return TeamNet(layers, self.channel, self.actions)

@@ -13,8 +13,10 @@ import torch
 from torch import Tensor
 
 from marl_baselines.config.teams import ValueConfig
+from marl_baselines.envs.team import Team
 from marl_baselines.exploration.mixture import Mixture, Mode
 from marl_baselines.learners.agents import Agents, Remembering, team_reward
+from marl_baselines.learners.needs import Part
 from marl_baselines.learners.replay.learner import Learned, ReplayLearner
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.actions import taken
@@ -40,6 +42,10 @@ class Iql(ReplayLearner):
         self.noise = [self.networks.keys(use) for use in ("masks", "strategy")]
         shape = len(stack.runs), self.team.agents, self.config.envs, self.agents.memory_size
         self.memory = self.networks.keep("memory", torch.zeros(shape))
+
+    @classmethod
+    def parts(cls, config: Any, team: Team) -> list[Part]:
+        return Agents.parts(config, team)
 
     def mixed(self, nets: Mapping[str, Any], q: Tensor, obs: Tensor) -> Tensor:
         """Return the values [R, N or 1, B] that are trained, from the agents' own [R, N, B]."""

@@ -1,7 +1,6 @@
 """What the learners with a replay do alike."""
 
 from abc import ABC, abstractmethod
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 from torch import Tensor
@@ -11,7 +10,13 @@ from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.mixture import Mixture
-from marl_baselines.learners.needs import ACTIVATION_COPIES, WEIGHT_COPIES, Needs
+from marl_baselines.learners.needs import (
+    ACTIVATION_COPIES,
+    EVALUATION_COPIES,
+    Needs,
+    Part,
+    floats_of,
+)
 from marl_baselines.learners.networks import DeepLearner
 from marl_baselines.learners.replay.collector import ReplayCollector
 from marl_baselines.learners.replay.memory import row_fields
@@ -19,8 +24,6 @@ from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.batch import Batch, Window
 from marl_baselines.nn.network import Network, W
 from marl_baselines.nn.rng import RunRng
-
-EVALUATION_COPIES = 16  # modes, and the masks of `dropout-mean`
 
 
 class Learned(NamedTuple):
@@ -39,9 +42,31 @@ class ReplayLearner(DeepLearner, ABC):
         self.gamma, self.tau = stack.option("gamma"), stack.option("tau")
         self._targets: list[tuple[Any, Any]] = []
 
-    @staticmethod
-    def needs(config: Any, task: Task, team: Team) -> Needs:
-        return replay_needs(config, team)
+    @classmethod
+    def parts(cls, config: Any, team: Team) -> list[Part]:
+        """By default, each agent has an actor and a centralised critic."""
+        joint = team.agents * (team.obs_size + team.actions)
+        widths = team.obs_size + joint, *config.hidden, team.actions
+        return [Part("hidden", 2 * team.agents, widths, team.agents)]
+
+    @classmethod
+    def needs(cls, config: ReplayConfig, task: Task, team: Team) -> Needs:
+        if config.order and sorted(config.order) != list(range(team.agents)):
+            raise UserError(
+                f"order must name each of the agents 0 to {team.agents - 1} once, got "
+                f"{' '.join(map(str, config.order))}"
+            )
+        samples = {x: getattr(config, x) * ACTIVATION_COPIES for x in ("batch_size", "envs")}
+        samples["eval_episodes"] = config.eval_episodes * EVALUATION_COPIES
+        floats, row = floats_of(cls.parts(config, team), samples), sum(row_fields(team))
+        floats["replay_size"] = config.replay_size * (row + config.prioritised)
+        floats["lookahead"] = (config.lookahead - 1) * samples["batch_size"] * row
+        return Needs(
+            memory={option: 4 * count for option, count in floats.items()},
+            activations=team.agents * config.batch_size * max(config.hidden),
+            updates=config.steps // config.update_interval,
+            warmup_steps=config.warmup_steps,
+        )
 
     @abstractmethod
     def act(self, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
@@ -71,28 +96,3 @@ class ReplayLearner(DeepLearner, ABC):
 
     def collector(self) -> ReplayCollector:
         return ReplayCollector(self)
-
-
-def replay_needs(config: ReplayConfig, team: Team) -> Needs:
-    if config.order and sorted(config.order) != list(range(team.agents)):
-        raise UserError(
-            f"order must name each of the agents 0 to {team.agents - 1} once, got "
-            f"{' '.join(map(str, config.order))}"
-        )
-    joint = team.agents * (team.obs_size + team.actions)
-    widths = [team.obs_size + joint, *config.hidden, team.actions]
-    weights = 2 * sum(inputs * outputs for inputs, outputs in pairwise(widths))
-    per_sample = team.agents * sum(widths)
-    floats = {
-        "replay_size": config.replay_size * (sum(row_fields(team)) + config.prioritised),
-        "hidden": team.agents * weights * WEIGHT_COPIES,
-        "batch_size": config.batch_size * per_sample * ACTIVATION_COPIES,
-        "envs": config.envs * per_sample * ACTIVATION_COPIES,
-        "eval_episodes": config.eval_episodes * per_sample * EVALUATION_COPIES,
-    }
-    return Needs(
-        memory={option: 4 * count for option, count in floats.items()},
-        activations=team.agents * config.batch_size * max(config.hidden),
-        updates=config.steps // config.update_interval,
-        warmup_steps=config.warmup_steps,
-    )

@@ -15,8 +15,10 @@ import torch
 from torch import Tensor
 
 from marl_baselines.config.deep import MasacConfig
+from marl_baselines.envs.team import Team
 from marl_baselines.exploration.mixture import Mixture, Mode
 from marl_baselines.exploration.schedule import Schedule
+from marl_baselines.learners.needs import Part
 from marl_baselines.learners.replay.learner import Learned, ReplayLearner
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.actions import sampled
@@ -78,6 +80,10 @@ class Masac(ReplayLearner):
         self.schedule = Schedule(stack.option, "entropy_start", "entropy_end")
         self.strategy = Mixture(stack.strategies, networks)
         self.noise = [networks.keys(use) for use in ("actor masks", "actor samples", "strategy")]
+
+    @classmethod
+    def parts(cls, config: MasacConfig, team: Team) -> list[Part]:
+        return super().parts(config, team) * config.critics
 
     def act(self, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
         return self.strategy.act(self.actor.mlp, obs, step, rng)

@@ -6,8 +6,6 @@ A is the generalised advantage (Schulman et al. 2016): a lambda-return, less the
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 import torch
@@ -17,13 +15,12 @@ from marl_baselines.config.teams import IppoConfig
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.learners.agents import Agents, team_reward
-from marl_baselines.learners.needs import Needs
+from marl_baselines.learners.needs import ACTIVATION_COPIES, Needs, Part, floats_of
 from marl_baselines.learners.networks import Annealing
-from marl_baselines.learners.rollouts.learner import PolicyLearner, rollout_needs
+from marl_baselines.learners.rollouts.learner import PolicyLearner, check_training_options
 from marl_baselines.learners.rollouts.minibatches import Minibatches
 from marl_baselines.learners.rollouts.rollout import Rollout
 from marl_baselines.learners.stack import Stack
-from marl_baselines.nn.layers import Shape
 from marl_baselines.nn.mlp import Mlp, one_hot
 from marl_baselines.nn.network import Network, minimise_together
 from marl_baselines.nn.scaling import RunningScale
@@ -50,15 +47,18 @@ class Ippo(PolicyLearner):
 
     @staticmethod
     def needs(config: IppoConfig, task: Task, team: Team) -> Needs:
-        widths = [team.agents * team.obs_size, *config.hidden, team.actions]
-        shapes = {str(at): Shape(*pair) for at, pair in enumerate(pairwise(widths))}
-        copies = 2 if config.share else 2 * team.agents
-        needs, passes = (
-            rollout_needs(config, task, team, shapes, copies),
-            config.epochs * config.minibatches,
+        check_training_options(config, task, team)
+        head, gru = Agents.parts(config, team)
+        central = Part("hidden", 1, (team.agents * head.widths[0], *config.hidden), 1)
+        rollout = config.envs * config.rollout
+        samples = {"envs": rollout, "eval_episodes": config.eval_episodes}
+        floats = floats_of([head, gru, head, central], samples)
+        floats["envs"] *= ACTIVATION_COPIES
+        return Needs(
+            memory={option: 4 * count for option, count in floats.items()},
+            activations=team.agents * rollout * max(config.hidden) // config.minibatches,
+            updates=config.epochs * config.minibatches * config.steps // rollout,
         )
-        updates = passes * config.steps // (config.envs * config.rollout)
-        return replace(needs, activations=needs.activations // config.minibatches, updates=updates)
 
     def new_critic(self) -> Network[Mlp]:
         sizes = self.agents.size, *self.config.hidden, 1
@@ -76,7 +76,8 @@ class Ippo(PolicyLearner):
         """Return them and the returns, both [R, N, T, E]."""
 
         def value_of(obs: Tensor, memory: Tensor) -> Tensor:
-            seen = obs.flatten(2, 3), self.agents.remember(obs, memory).flatten(2, 3)
+            memory = self.agents.remember(obs, memory) * self.actions.present(obs)  # as in acting
+            seen = obs.flatten(2, 3), memory.flatten(2, 3)
             normalised = self.value(self.critic.fast, self.agents.inputs(*seen))
             return self.scale.undone(normalised).view(obs.shape[:4])
 

@@ -73,13 +73,17 @@ class PolicyLearner(RolloutLearner, ABC):
         return [self.mode("sampled", self.sample, alone), self.mode("greedy", self.greedy, alone)]
 
 
-def rollout_needs(
-    config: RolloutConfig, task: Task, team: Team, shapes: Mapping[str, Shape], copies: int = 1
-) -> Needs:
+def check_training_options(config: RolloutConfig, task: Task, team: Team) -> None:
     if config.training_options:
         trained = replace(task, options={**task.options, **config.training_options}).codec().team
         if any(getattr(trained, x) != getattr(team, x) for x in ("agents", "obs_size", "actions")):
             raise UserError("training_options must not change the agents, observations or actions")
+
+
+def rollout_needs(
+    config: RolloutConfig, task: Task, team: Team, shapes: Mapping[str, Shape], copies: int = 1
+) -> Needs:
+    check_training_options(config, task, team)
     widths = team.obs_size + sum(shape.inputs + shape.outputs for shape in shapes.values())
     per_env = 4 * ACTIVATION_COPIES * team.agents * (widths + team.agents)
     weights = copies * sum(shape.inputs * shape.outputs for shape in shapes.values())
