@@ -41,5 +41,6 @@ LEARNERS = [
 
 # The first task of the foraging benchmark, compiled. `counted` steps show the work per step.
 _FIRST_TASK = {"env": "Foraging-8x8-2p-2f-coop-v1", "env_options": {"shared_reward": True}}
-REPLAYS = _FIRST_TASK | {"seeds": 3, "settled": 20_000, "timed": 60_000, "counted": 1_000}
-ROLLOUTS = _FIRST_TASK | {"seeds": 2, "settled": 16_384, "timed": 409_600, "counted": 4_096}
+_FIRST_TASK |= {"repeats": 12}
+REPLAYS = _FIRST_TASK | {"seeds": 3, "settled": 20_000, "timed": 10_000, "counted": 1_000}
+ROLLOUTS = _FIRST_TASK | {"seeds": 2, "settled": 16_384, "timed": 40_960, "counted": 4_096}
