@@ -63,6 +63,13 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session
+def docs(session: nox.Session) -> None:
+    """Build the manual and the API reference in build/site. A warning is an error."""
+    install(session, *EVERYTHING, *GROUPS["docs"])
+    session.run("sphinx-build", "-W", "--fresh-env", "-c", "docs", ".", "build/site")
+
+
+@nox.session
 def bench(session: nox.Session) -> None:
     """Time us beside our peers. After `--`, name some groups of `benchmarks/run.py`."""
     install(session, *EVERYTHING, *GROUPS["extras"])

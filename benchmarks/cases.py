@@ -40,7 +40,10 @@ LEARNERS = [
 ]
 
 # The first task of the foraging benchmark, compiled. `counted` steps show the work per step.
-_FIRST_TASK = {"env": "Foraging-8x8-2p-2f-coop-v1", "env_options": {"shared_reward": True}}
-_FIRST_TASK |= {"repeats": 12}
-REPLAYS = _FIRST_TASK | {"seeds": 3, "settled": 20_000, "timed": 10_000, "counted": 1_000}
-ROLLOUTS = _FIRST_TASK | {"seeds": 2, "settled": 16_384, "timed": 40_960, "counted": 4_096}
+FIRST_TASK = {
+    "env": "Foraging-8x8-2p-2f-coop-v1",
+    "env_options": {"shared_reward": True},
+    "seeds": 3,
+}
+REPLAYS = FIRST_TASK | {"settled": 20_000, "timed": 10_000, "repeats": 12, "counted": 1_000}
+ROLLOUTS = REPLAYS | {"seeds": 2, "settled": 16_384, "timed": 40_960, "counted": 4_096}

@@ -143,11 +143,6 @@ class Bench:
             rate = self.rate("learner", seeds=seeds, **job, **options)
             yield Line(f"{algorithm} {options.get('cell', '')} on {env}, {seeds} seeds", rate, 1)
 
-    def _compiled(self, algorithm: str, precision: str, **options: Any) -> dict[str, float]:
-        job = cases.ROLLOUTS if algorithm.endswith("ppo") else cases.REPLAYS
-        backend = {"compiled": True, "precision": precision}
-        return self.probe("learner", algorithm=algorithm, backend=backend, **job | options)
-
     def _precisions(self) -> list[str]:
         return ["bfloat16"] * bool(self.probe("processor")["bfloat16"]) + ["float32"]
 
@@ -155,18 +150,18 @@ class Bench:
         for precision in self._precisions():
             limit = self.rate("matrix_limit", precision=precision)
             for algorithm in ("iql", "vdn", "qmix", "ippo", "mappo"):
-                found = self._compiled(algorithm, precision)
+                job = cases.ROLLOUTS if algorithm.endswith("ppo") else cases.REPLAYS
+                backend = {"compiled": True, "precision": precision}
+                found = self.probe("learner", algorithm=algorithm, backend=backend, **job)
                 name, own = f"{algorithm}, {precision} / its limit", limit / found["flop_per_step"]
                 yield Line(name, found["rate"], own, 0.35 if precision == "float32" else None)
 
     def priorities(self) -> Iterator[Line]:
-        precision = self._precisions()[0]
+        job = cases.FIRST_TASK | {"backend": {"compiled": True, "precision": self._precisions()[0]}}
         for algorithm in ("maddpg", "masac", "qmix"):
-            ours, plain = (
-                self._compiled(algorithm, precision, prioritised=x, counted=0)["rate"]
-                for x in (True, False)
-            )
-            yield Line(f"{algorithm}, uniform / prioritised", plain, ours, at_most=1.25)
+            found = self.probe("priorities", algorithm=algorithm, **job)
+            seconds = found["prioritised"], found["uniform"]
+            yield Line(f"{algorithm}, seconds, prioritised / uniform", *seconds, at_most=1.25)
 
     def tabular(self) -> Iterator[Line]:
         peer = self.rate("linprog_minimax_q")

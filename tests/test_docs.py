@@ -13,7 +13,7 @@ from marl_baselines.config import ALGORITHMS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
-    ROOT / "README.md",
+    *sorted(ROOT.glob("*.md")),
     *sorted(ROOT.glob("docs/*.md")),
     *sorted(ROOT.glob("packages/**/*.md")),
 ]

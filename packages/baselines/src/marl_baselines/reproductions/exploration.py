@@ -11,6 +11,7 @@ from tabulate import tabulate
 from marl_baselines.analysis.curves import Curves, curves_of, read_rows
 from marl_baselines.analysis.references import references_of
 from marl_baselines.analysis.statistics import contrast_interval, mean_interval
+from marl_baselines.envs.lookup import find_task
 from marl_baselines.reproductions.study import Study
 from marl_baselines.reproductions.verdicts import INCONCLUSIVE, overall, shown, verdict
 
@@ -20,6 +21,7 @@ class Task(NamedTuple):
     agents: int
     laptop_steps: int
     options: dict[str, Any]
+    best: float = 1.0  # return
 
 
 THESIS = {"env_options": {"rules": "thesis"}}
@@ -30,7 +32,7 @@ TASKS = {
     "8x8-2p-2f-coop": Task("Foraging-8x8-2p-2f-coop-v4", 2, 1_500_000, THESIS),
     "4x4-3p-1f-coop": Task("Foraging-5x5-3p-1f-coop-v4", 3, 800_000, SMALL_BOARD),
     "4x4-4p-1f-coop": Task("Foraging-5x5-4p-1f-coop-v4", 4, 800_000, SMALL_BOARD),
-    "rware-tiny-2ag": Task("rware:rware-tiny-2ag-v2", 2, 1_000_000, WAREHOUSE),
+    "rware-tiny-2ag": Task("rware:rware-tiny-2ag-v2", 2, 1_000_000, WAREHOUSE, np.inf),
 }
 PAPER_ONLY = ("4x4-4p-1f-coop", "rware-tiny-2ag")
 # The algorithm, the strategy and other options, by the name of the method's folder.
@@ -60,17 +62,20 @@ Found = dict[str, dict[str, Curves]]  # by task and method
 def run(study: Study) -> None:
     methods = [x for x in METHODS if study.scale == "paper" or METHODS[x][0] != "qmix"]
     tasks = [x for x in TASKS if study.covers(x, *(f"{x}-{method}" for method in methods))]
+    for task in tasks:  # say now that rware is missing, and not after the others have trained
+        find_task(TASKS[task].env, {})
     found, learned, returns = Found(), [], []
     with study.panels(
-        "exploration", "Greedy returns: mean and range of seeds", len(tasks)
+        "exploration", "Mean greedy returns, and each seed's last", len(tasks)
     ) as panels:
         for task, panel in zip(tasks, panels, strict=True):
             folders = {method: _train(study, task, method) for method in methods}
-            rows = {method: read_rows(folder, "greedy") for method, folder in folders.items()}
-            found[task] = {method: curves_of(rows[method])[0] for method in methods}
+            found[task] = {x: curves_of(read_rows(folders[x], "greedy"))[0] for x in methods}
             (random,) = references_of(folders["epsilon"], ["random"]).values()
-            for method, curves in found[task].items():
-                study.band(panel, rows[method], "return", method)
+            for at, (method, curves) in enumerate(found[task].items()):
+                (line,) = panel.plot(curves.steps, curves.values.mean(0), label=method)
+                beside = np.full_like(curves.final, curves.steps[-1] * (1.03 + 0.02 * at))
+                panel.plot(beside, curves.final, ".", color=line.get_color())
                 returns.append(_returns(study, task, method, curves))
             beats = [
                 mean_interval(x.final)[0] > mean_interval(random)[1] for x in found[task].values()
@@ -79,6 +84,7 @@ def run(study: Study) -> None:
             learned += [task] * any(beats)
             returns.append({"task": task, "method": "random play", "final": f"{random.mean():.3f}"})
             panel.set(title=task, xlabel="steps", ylabel="return")
+            panel.ticklabel_format(axis="x", scilimits=(0, 0))
     tables = {
         "Returns": returns,
         "Does it help?": _comparisons(study, found, learned),
@@ -87,6 +93,7 @@ def run(study: Study) -> None:
     texts = (
         f"## {x}\n\n{tabulate(y, 'keys', 'github', disable_numparse=True)}"
         for x, y in tables.items()
+        if y
     )
     study.write("tables.md", "\n\n".join(texts))
 
@@ -110,8 +117,8 @@ def _train(study: Study, name: str, method: str) -> Any:
 def _returns(study: Study, task: str, method: str, curves: Curves) -> dict[str, str]:
     row = {"task": task, "method": method}
     for measure, values in [("final", curves.final), ("area", curves.areas)]:
-        low, high = mean_interval(values)
-        row[measure] = f"{values.mean():.2f} [{max(low, 0):.2f}, {high:.2f}]"
+        low, high = np.clip(mean_interval(values), 0, TASKS[task].best)
+        row[measure] = f"{values.mean():.2f} [{low:.2f}, {high:.2f}]"
     study.record(f"{task}, {method}: mean greedy return", curves.final.mean())
     return row | {"seeds": " ".join(f"{x:.2f}" for x in curves.final) + " NaN" * curves.failed}
 

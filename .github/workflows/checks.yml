@@ -1,0 +1,27 @@
+name: Checks
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  nox:
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        session: [lint, types, tests, docs]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - name: Install a virtual screen for the window's tests
+        if: matrix.session == 'tests'
+        run: sudo apt-get update && sudo apt-get install -y xvfb xdotool libgl1 libglu1-mesa libgl1-mesa-dri
+      - run: pip install nox
+      - run: nox -s ${{ matrix.session }}
