@@ -27,7 +27,8 @@ def budget(words):
     if words[0] != "train":
         return []
     usual = {option.name: option.default for option in fields(ALGORITHMS[words[1]])}
-    small = {name: x for name, x in (TINY | {"rollout": 2}).items() if usual.get(name, 1) != 1}
+    tiny = TINY | {"rollout": 2, "minibatches": 2}
+    small = {name: x for name, x in tiny.items() if usual.get(name, 1) != 1}
     return [f"--{name}={value}" for name, value in small.items()]
 
 

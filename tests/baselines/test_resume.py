@@ -52,7 +52,7 @@ def test_an_extended_run_equals_a_long_one_with_the_same_schedule(tmp_path, env)
     options = {"env": env, "explore": [*STRATEGIES[2:], "cycling"], "replay_size": 250}
     options |= {"final_episodes": 4, "env_options": {"max_cycles": 7}}
     extended = resume(train(tmp_path / "a", **options), steps=1200)
-    whole = train(tmp_path / "b", steps=1200, epsilon_steps=300, **options)
+    whole = train(tmp_path / "b", steps=1200, epsilon_steps=300, anneal_steps=600, **options)
     assert scores(extended) == scores(whole)
     assert policies(extended) == policies(whole)
     assert extended.experiment().config == whole.experiment().config
