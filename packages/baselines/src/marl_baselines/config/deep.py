@@ -150,6 +150,7 @@ class MasacConfig(ReplayConfig):
 
     explore: Names = ("gumbel",)
     layer_norm: bool = False
+    """Standardise each hidden layer. Without it, most units may die while rewards are rare."""
     actor_lr: PerRun[Rate] = 1e-3
     """Adam's rate for the actors."""
     critic_lr: PerRun[Rate] = 3e-3
