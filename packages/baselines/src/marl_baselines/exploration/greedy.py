@@ -60,7 +60,3 @@ class Gumbel(Greedy):
 def actions_of(team: Team) -> Choices:
     kind = Quantities if team.continuous else Choices
     return kind(team.actions, team.legal if team.masked else None)
-
-
-def uniform_actions(team: Team, obs: Tensor, rng: RunRng) -> Tensor:
-    return actions_of(team).uniform(obs, rng)

@@ -16,6 +16,11 @@ def taken(values: Tensor, action: Tensor) -> Tensor:
     return values.gather(-1, action[..., None])[..., 0]
 
 
+def entropy_of(logs: Tensor) -> Tensor:
+    """Take log-probabilities [..., A]."""
+    return -(logs.exp() * logs).sum(-1)
+
+
 def mean_square(outputs: Tensor) -> Tensor:
     """The size of the legal outputs. A penalty on it keeps softmax and tanh from saturating."""
     return torch.where(outputs > ILLEGAL, outputs, 0.0).square().mean(-1)

@@ -21,6 +21,10 @@ class Batch(NamedTuple):
     def span(self, first: int, count: int) -> "Batch":
         return Batch(*[x if x is None else x.narrow(2, first, count) for x in self])  # type: ignore[arg-type]
 
+    def own_means(self, values: Tensor, agents: slice) -> Tensor:
+        """Weigh some agents' losses [R, n, B] by `present`. Returns each one's mean [R, n]."""
+        return (self.present.expand_as(self.reward)[:, agents] * values).mean(-1)
+
     def mean(self, values: Tensor) -> Tensor:
         """Average [R, N, B] over the agents that acted. Returns [R, 1]."""
         present = self.present.expand_as(values)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from marl_baselines.analysis.statistics import Floats, mean_interval
-from marl_baselines.exploration.greedy import uniform_actions
+from marl_baselines.exploration.greedy import actions_of
 from marl_baselines.exploration.mixture import Mode
 from marl_baselines.learners.protocol import Learner
 from marl_baselines.nn.rng import RunRng
@@ -47,9 +47,7 @@ def run(study: Study) -> None:
     }
     modes = {name: learner.modes()[0] for name, learner in learners.items()}
     host = learners["MF-Q"]
-    modes["random"] = Mode(
-        "", modes["MF-Q"].runs, lambda obs, rng: uniform_actions(host.stack.team, obs, rng)
-    )
+    modes["random"] = Mode("", modes["MF-Q"].runs, actions_of(host.stack.team).uniform)
 
     names = list(modes)
     wins = np.full((len(names), len(names), seeds), np.nan)

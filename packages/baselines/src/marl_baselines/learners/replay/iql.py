@@ -127,9 +127,8 @@ class OwnValue:
 
     def loss(self, logits: Tensor, rng: RunRng, first_agent: int = 0) -> Tensor:
         agents = slice(first_agent, first_agent + logits.shape[1])
-        present = self.batch.present.expand_as(self.batch.reward)[:, agents]
         best = self.q(self.batch.obs)[:, agents].argmax(-1)
-        return -(present * taken(logits.log_softmax(-1), best)).mean(-1)
+        return -self.batch.own_means(taken(logits.log_softmax(-1), best), agents)
 
     def of(self, runs: slice) -> "OwnValue":
         return OwnValue(self.batch.of(runs), self.q[runs])

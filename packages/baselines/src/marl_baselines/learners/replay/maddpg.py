@@ -48,8 +48,7 @@ class ActorObjective:
         is_own = torch.eye(replayed.shape[1], dtype=torch.bool, device=logits.device)[agents]
         joint = torch.where(is_own[..., None, None], relaxed[:, :, None], replayed[:, None])
         q = value(self.critic[:, agents], self.batch.obs, joint.flatten(2, 3).mT)  # [R, n, B]
-        present = self.batch.present.expand_as(self.batch.reward)[:, agents]
-        return (present * (self.logit_penalty * mean_square(logits) - q)).mean(-1)
+        return self.batch.own_means(self.logit_penalty * mean_square(logits) - q, agents)
 
     def of(self, runs: slice) -> "ActorObjective":
         return ActorObjective(

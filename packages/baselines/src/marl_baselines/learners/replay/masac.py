@@ -57,8 +57,7 @@ class SoftObjective:
     def loss(self, logits: Tensor, rng: RunRng, first_agent: int = 0) -> Tensor:
         agents = slice(first_agent, first_agent + logits.shape[1])
         q = action_values(self.critics, self.batch.obs, self.batch.action)[:, agents]
-        present = self.batch.present.expand_as(self.batch.reward)[:, agents]
-        return -(present * soft_value(logits, q, self.alpha[:, agents])[0]).mean(-1)
+        return -self.batch.own_means(soft_value(logits, q, self.alpha[:, agents])[0], agents)
 
     def of(self, runs: slice) -> "SoftObjective":
         return SoftObjective(self.batch.of(runs), [x[runs] for x in self.critics], self.alpha[runs])

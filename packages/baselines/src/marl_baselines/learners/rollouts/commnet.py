@@ -17,7 +17,7 @@ from marl_baselines.learners.needs import Needs
 from marl_baselines.learners.rollouts.learner import PolicyLearner, rollout_needs
 from marl_baselines.learners.rollouts.rollout import Rollout
 from marl_baselines.learners.stack import Stack
-from marl_baselines.nn.actions import taken
+from marl_baselines.nn.actions import entropy_of, taken
 from marl_baselines.nn.layers import Layers, Net, Shape, mean_of_others, tanh
 
 
@@ -142,7 +142,7 @@ class CommNet(PolicyLearner):
             error = returns - outputs[..., -1]
             advantage = error - self.config.centre * rollout.mean(error)[..., None, None]
             reinforce = -taken(logs, rollout.action) * advantage.detach()
-            entropy, size = -(logs.exp() * logs).sum(-1), outputs[..., :-1].square().mean(-1)
+            entropy, size = entropy_of(logs), outputs[..., :-1].square().mean(-1)
             regularisers = self.logit_penalty * size - bonus * entropy
             return rollout.mean(reinforce + self.baseline_weight * error.square() + regularisers)
 

@@ -17,7 +17,6 @@ from marl_baselines.config.rollouts import DialConfig, MessageConfig
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.exploration.coins import Coins
-from marl_baselines.exploration.greedy import uniform_actions
 from marl_baselines.exploration.mixture import Mode
 from marl_baselines.learners.needs import Needs
 from marl_baselines.learners.rollouts.learner import RolloutLearner, rollout_needs
@@ -116,7 +115,7 @@ class MessagingQ(RolloutLearner):
         best = self.actions.legal_only(outputs[..., : self.team.actions], obs).argmax(-1)
         shape = best.shape[1:]
         action = torch.where(
-            self.coins.toss(step, shape, rng), uniform_actions(self.team, obs, rng), best
+            self.coins.toss(step, shape, rng), self.actions.uniform(obs, rng), best
         )
         if self.is_dial:
             chance = self.sigma * rng.normal(shape)

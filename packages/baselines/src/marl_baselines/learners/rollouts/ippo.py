@@ -21,6 +21,7 @@ from marl_baselines.learners.rollouts.learner import PolicyLearner, check_traini
 from marl_baselines.learners.rollouts.minibatches import Minibatches
 from marl_baselines.learners.rollouts.rollout import Rollout
 from marl_baselines.learners.stack import Stack
+from marl_baselines.nn.actions import entropy_of
 from marl_baselines.nn.mlp import Mlp, one_hot
 from marl_baselines.nn.network import Network, minimise_together
 from marl_baselines.nn.scaling import RunningScale
@@ -111,7 +112,7 @@ class Ippo(PolicyLearner):
             goes_on=~rollout.fresh[:, :, :-1],
         )
         self.first_memories.fill(m=rollout.memory[:, :, 0])
-        entropy = -(logs.exp() * logs).sum(-1).view_as(returns)
+        entropy = entropy_of(logs).view_as(returns)
         return torch.cat([rollout.mean(x) for x in (advantage.square(), returns, entropy)], dim=1)
 
     def improve(self) -> Tensor:
@@ -130,7 +131,7 @@ class Ippo(PolicyLearner):
             ratio = ((logs * batch["action"]).sum(-1) - old).exp()
             clipped = ratio.clamp(1 - self.clip, 1 + self.clip)
             gain = torch.minimum(ratio * advantage, clipped * advantage)
-            losses = -(present * (gain - bonus * (logs.exp() * logs).sum(-1))).mean(-1)
+            losses = -(present * (gain + bonus * entropy_of(logs))).mean(-1)
             return losses, losses.detach()
 
         minimise_together(self.agents.networks, actor_loss)

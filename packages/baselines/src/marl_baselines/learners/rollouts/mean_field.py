@@ -15,13 +15,12 @@ from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.coins import Coins
-from marl_baselines.exploration.greedy import uniform_actions
 from marl_baselines.exploration.mixture import Mode
 from marl_baselines.learners.needs import Needs
 from marl_baselines.learners.rollouts.learner import RolloutLearner, rollout_needs
 from marl_baselines.learners.rollouts.rollout import Rollout
 from marl_baselines.learners.stack import Stack
-from marl_baselines.nn.actions import sampled, taken
+from marl_baselines.nn.actions import entropy_of, sampled, taken
 from marl_baselines.nn.layers import Layers, Net, Shape
 from marl_baselines.nn.mlp import one_hot
 from marl_baselines.nn.rng import RunRng
@@ -83,7 +82,7 @@ class MeanFieldQ(RolloutLearner):
     def act(self, obs: Tensor, memory: Tensor, rng: RunRng, step: Tensor) -> tuple[Tensor, Tensor]:
         best = self.scores(obs, memory).argmax(-1)
         heads = self.coins.toss(step, best.shape[1:], rng)
-        action = torch.where(heads, uniform_actions(self.stack.team, obs, rng), best)
+        action = torch.where(heads, self.actions.uniform(obs, rng), best)
         return action, self.mean_action(obs, action)
 
     def value(self, obs: Tensor, means: Tensor) -> Tensor:
@@ -141,7 +140,7 @@ class MeanFieldAc(MeanFieldQ):
         def loss(actor: Layers) -> Tensor:
             logits = self.actions.legal_only(forward(actor.opened(), rollout.obs), rollout.obs)
             logs = logits[:, :, :-1].log_softmax(-1)
-            entropy = -(logs.exp() * logs).sum(-1)
+            entropy = entropy_of(logs)
             return rollout.mean(-taken(logs, rollout.action) * advantage - self.entropy * entropy)
 
         return torch.cat([metrics, self.actor.minimise(loss)], dim=1)
