@@ -130,18 +130,35 @@ class Bench:
         _figures(full)
         yield Line("10 seeds with full replays, GiB", peak / 2**30, 1, at_most=2.5)
 
-    def arenas(self) -> Iterator[Line]:
-        for package, env_id, options in cases.ENVIRONMENTS:
-            for interface, rate in self.probe(
-                "arena", package=package, id=env_id, options=options
-            ).items():
-                yield Line(f"{env_id} {options or ''}, {interface}", rate, 1)
+    def interfaces(self) -> Iterator[Line]:
+        """Each interface beside the single env, and that of a large game beside the usual one."""
+        for package, env_id, usual, large in cases.ENVIRONMENTS:
+            single = 0.0
+            for size, options in [("usual", usual)] + [("large", large)] * bool(large):
+                rates = self.probe("interfaces", package=package, id=env_id, options=options)
+                for interface, rate in rates.items():
+                    single = single or rate
+                    yield Line(f"{env_id}, {size}, {interface}", rate, single)
+                    single = rates["single"]
 
     def learners(self) -> Iterator[Line]:
-        for (algorithm, env, steps, options), seeds in product(cases.LEARNERS, (1, 5)):
-            job = {"algorithm": algorithm, "env": env, "timed": steps, "settled": steps // 10}
-            rate = self.rate("learner", seeds=seeds, **job, **options)
-            yield Line(f"{algorithm} {options.get('cell', '')} on {env}, {seeds} seeds", rate, 1)
+        """Eager. The limit is what its matrix products and its environments alone would allow."""
+        limit = self.rate("matrix_limit", precision="float32")
+        for algorithms, env, steps, options in cases.LEARNERS:
+            job = {"env": env, "timed": steps, "settled": steps, "counted": steps, "repeats": 2}
+            for algorithm, seeds in product(algorithms.split(), (1, 10)):
+                found = self.probe("learner", algorithm=algorithm, seeds=seeds, **job, **options)
+                most = 1 / (found["flop_per_step"] / limit + 1 / found["env_rate"])
+                yield Line(f"{algorithm} on {env}, {seeds} seeds / its limit", found["rate"], most)
+
+    def large(self) -> Iterator[Line]:
+        """Compiled, with twenty agents."""
+        backend = {"compiled": True, "precision": self._precisions()[0]}
+        limit = self.rate("matrix_limit", precision=backend["precision"])
+        for algorithm in ("maddpg", "qmix"):
+            found = self.probe("learner", algorithm=algorithm, backend=backend, **cases.LARGE_TEAM)
+            name = f"{algorithm}, 25x25-20p-20f, {backend['precision']} / its limit"
+            yield Line(name, found["rate"], limit / found["flop_per_step"])
 
     def _precisions(self) -> list[str]:
         return ["bfloat16"] * bool(self.probe("processor")["bfloat16"]) + ["float32"]
@@ -196,8 +213,11 @@ class Bench:
         yield Line("microseconds per predator, a million / 10,000", *each, at_most=2)
 
     def commands(self) -> Iterator[Line]:
-        for name, seconds in self.probe("commands").items():
-            yield Line(f"marl {name}, seconds", seconds, 1, at_most=3 if name == "report" else 0.5)
+        targets = {"--help": 0.5, "list": 0.5, "report": 3, "train maddpg, compiled": 10}
+        for scale, size in [(1, "usual"), (10, "large")]:
+            for name, seconds in self.probe("commands", cores=2, scale=scale).items():
+                most = targets.get(name) if scale == 1 else None
+                yield Line(f"marl {name}, {size}, seconds", seconds, 1, at_most=most)
 
 
 def _figures(process: subprocess.Popen[bytes]) -> dict[str, float]:
@@ -220,7 +240,7 @@ def _peak_memory(process: subprocess.Popen[bytes]) -> int:
 
 def main() -> None:
     groups = ["single", "vector", "maddpg", "scaling", "commands"]
-    groups += ["arenas", "learners", "teams", "priorities", "tabular", "million"]
+    groups += ["interfaces", "learners", "large", "teams", "priorities", "tabular", "million"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, required=True, help="a virtual environment for each")
     parser.add_argument("groups", nargs="*", default=groups, help=f"some of {groups}")
@@ -229,7 +249,7 @@ def main() -> None:
     table = Table("steps/s, unless named", "ours", "against", "ratio", "target", box=box.MARKDOWN)
     for group in args.groups:
         for line in getattr(bench, group)():
-            console.log(*line.cells())
+            print(*line.cells(), sep=" | ", file=sys.stderr, flush=True)
             table.add_row(*line.cells())
     console.print(table)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from marl_baselines.cli import main
-from marl_baselines.config import ALGORITHMS
+from marl_baselines.config import config_class
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -26,7 +26,7 @@ def budget(words):
         return ["--scale=smoke"]
     if words[0] != "train":
         return []
-    usual = {option.name: option.default for option in fields(ALGORITHMS[words[1]])}
+    usual = {option.name: option.default for option in fields(config_class(words[1]))}
     tiny = TINY | {"rollout": 2, "minibatches": 2}
     small = {name: x for name, x in tiny.items() if usual.get(name, 1) != 1}
     return [f"--{name}={value}" for name, value in small.items()]

@@ -4,7 +4,8 @@ import resource
 import time
 from dataclasses import replace
 
-from timing import answer, arguments
+import numpy as np
+from timing import answer, arguments, best_rate
 from torch.utils.flop_counter import FlopCounterMode
 
 from marl_baselines.experiment import Experiment
@@ -27,6 +28,16 @@ def settled_collector(backend):
     return collector
 
 
+def environments_alone(stack):
+    envs, team = stack.envs(len(runs), stack.config.envs), stack.team
+    envs.reset(stack.seeds, "timing")
+    shape, rng = (10, *envs.shape[:3]), np.random.default_rng(0)
+    actions = rng.integers(team.actions, size=shape)
+    if team.continuous:
+        actions = rng.uniform(-1, 1, (*shape, team.actions))
+    return lambda: len([envs.step(joint) for joint in actions]) * len(runs) * stack.config.envs
+
+
 with backend.active():
     collector = settled_collector(backend)
     figures = {"rate": 0.0}
@@ -40,4 +51,5 @@ with backend.active():
         with FlopCounterMode(display=False) as counter:
             eager.advance(settled + counted)
         figures["flop_per_step"] = counter.get_total_flops() / counted / len(runs)
+        figures["env_rate"] = best_rate(environments_alone(eager.stack), 0.2)
 answer(**figures, **collector.metrics()[0])

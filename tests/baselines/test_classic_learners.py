@@ -5,13 +5,11 @@ import pytest
 
 import marl_baselines
 from marl_baselines import UserError, games
-from marl_baselines.config import ALGORITHMS
+from marl_baselines.config.tabular import tabular_kinds
 from support.learning import scores
 from support.tables import started, train_tables, watched
 
-TABULAR = [
-    name for name, config in ALGORITHMS.items() if config.tabular and hasattr(config, "rule")
-]
+TABULAR = tabular_kinds()
 PENNIES, TRICKY = {"env": "MatchingPennies-v0"}, {"env": "Tricky-v0"}
 
 
@@ -130,7 +128,7 @@ def test_any_two_play_each_other_and_both_learn_to_take_what_dominates():
     game["env_options"] = {"payoffs": [[0, 1], [2, 3]], "column_payoffs": [[2, 0], [3, 1]]}
 
     def quick(name):
-        known = ALGORITHMS[name].rule_options()
+        known = tabular_kinds()[name].rule_options()
         return {x: value for x, value in {"delta": 0.02, "gamma": 0.0}.items() if x in known}
 
     for first, second in product(TABULAR, repeat=2):

@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from marl_baselines.config import make_config
-from marl_baselines.config.deep import MaddpgConfig
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.registry import register_strategy
 
@@ -12,6 +11,7 @@ if TYPE_CHECKING:
     from marl_baselines.analysis.pictures import plot
     from marl_baselines.analysis.tables import compare, marl_eval_data, report
     from marl_baselines.exploration.greedy import Greedy
+    from marl_baselines.learners.replay.maddpg import MaddpgConfig
     from marl_baselines.policies.evaluating import evaluate
     from marl_baselines.policies.features import select_features
     from marl_baselines.policies.policy import load_policy
@@ -45,6 +45,7 @@ __all__ = [
 # Imported on first use, because they bring in torch, pandas or matplotlib.
 _LAZY = {
     "Greedy": "exploration.greedy",
+    "MaddpgConfig": "learners.replay.maddpg",
     "evaluate": "policies.evaluating",
     "load_policy": "policies.policy",
     "load_tables": "policies.tables",

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache, cached_property
@@ -67,6 +68,14 @@ class Experiment:
             found[label] = config
         self._check_size(len(found) * config.seeds * len(config.explore))
         return found
+
+    def point(self, variant: str) -> dict[str, str]:
+        """Return the text of each value in a label."""
+        names = sorted(self.grid)
+        pattern = " ".join(f"{re.escape(name)}=(.*)" for name in names)
+        if not (found := re.fullmatch(pattern, variant, re.DOTALL)):
+            raise UserError(f"the metrics name the point {variant!r}, but the grid varies {names}")
+        return dict(zip(names, found.groups(), strict=True))
 
     def _config_at(self, point: Mapping[str, Any]) -> Config:
         own = {name: value for name, value in point.items() if not name.startswith(ENV_OPTION)}

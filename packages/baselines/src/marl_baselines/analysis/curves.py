@@ -1,5 +1,6 @@
 """Run folders as learning curves."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,13 +9,11 @@ import numpy as np
 import pandas as pd
 
 from marl_baselines.analysis.statistics import Floats
-from marl_baselines.config import Config
 from marl_baselines.errors import UserError, unknown
-from marl_baselines.experiment import described
+from marl_baselines.experiment import ENV_OPTION, Experiment, described
 from marl_baselines.runs.folder import RunFolder, StrPath
 
 LABELS = ["algorithm", "env", "settings", "explore", "mode"]
-OF_THE_ENV = ("env", "env_options")
 NOT_METRICS = {*LABELS, "variant", "seed", "step", "failed", "episodes"}
 
 Folders = StrPath | Sequence[StrPath]
@@ -50,22 +49,26 @@ def folders_of(paths: Folders) -> list[RunFolder]:
     return [RunFolder(path) for path in {Path(path).resolve(): path for path in given}.values()]
 
 
-def env_label(config: Config) -> str:
-    return f"{config.env} {described(config.env_options)}".strip()
+def labels_of(experiment: Experiment, variant: str) -> tuple[str, str]:
+    """Name a point's environment and its other settings. A config would bring in torch."""
+    point = experiment.point(variant)
+    given = json.loads(point.pop("env_options", "null")) or experiment.options.get(
+        "env_options", {}
+    )
+    varied = [name for name in point if name.startswith(ENV_OPTION)]
+    options = given | {name.removeprefix(ENV_OPTION): point.pop(name) for name in varied}
+    env = point.pop("env", experiment.options.get("env"))
+    return f"{env} {described(options)}".strip(), described(point)
 
 
 def labelled(rows: pd.DataFrame, folder: RunFolder, prefix: str = "") -> pd.DataFrame:
     """Add what tells a folder's rows from others: the algorithm, the env and a sweep's settings."""
-    experiment = folder.experiment()
-    axes = sorted(name for name in experiment.grid if name.partition(".")[0] not in OF_THE_ENV)
-    envs = {label: env_label(config) for label, config in experiment.variants.items()}
-    settings = {
-        label: f"{prefix} {described({name: getattr(config, name) for name in axes})}".strip()
-        for label, config in experiment.variants.items()
-    }
-    variant = rows["variant"]
+    experiment, variant = folder.experiment(), rows["variant"]
+    labels = {x: labels_of(experiment, x) for x in variant.unique()}
     return rows.assign(
-        algorithm=experiment.algorithm, env=variant.map(envs), settings=variant.map(settings)
+        algorithm=experiment.algorithm,
+        env=variant.map({x: env for x, (env, _) in labels.items()}),
+        settings=variant.map({x: f"{prefix} {rest}".strip() for x, (_, rest) in labels.items()}),
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from marl_baselines.analysis.curves import Folders, env_label, folders_of
+from marl_baselines.analysis.curves import Folders, folders_of, labels_of
 from marl_baselines.analysis.statistics import Floats
 
 EPISODES = 300
@@ -17,7 +17,7 @@ def references_of(paths: Folders, names: Sequence[str]) -> dict[tuple[str, str],
     from marl_baselines.envs.lookup import find_task
 
     experiments = [folder.experiment() for folder in folders_of(paths)]
-    configs = {env_label(c): c for experiment in experiments for c in experiment.variants.values()}
+    configs = {labels_of(x, at)[0]: c for x in experiments for at, c in x.variants.items()}
     return {
         (env, name): reference_returns(
             find_task(config.env, config.env_options), name, EPISODES, config.eval_length

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Union
 import tyro
 
 import marl_baselines
-from marl_baselines.config import ALGORITHMS, Config, config_from
+from marl_baselines.config import ALGORITHMS, config_class, config_from
 from marl_baselines.errors import UserError
 
 
@@ -44,13 +44,16 @@ def train_command(words: Sequence[str]) -> Callable[..., None]:
             options = {**filed.options, **options}
         marl_baselines.train(config_from(algorithm.algorithm, options))
 
-    choices = [_subcommand(kind, name in words[1:2]) for name, kind in ALGORITHMS.items()]
+    choices = [_subcommand(name, list(words[:2]) == ["train", name]) for name in ALGORITHMS]
     train.__annotations__["algorithm"] = Union[tuple(choices)]  # noqa: UP007
     return train
 
 
-def _subcommand(kind: type[Config], chosen: bool) -> Any:
+def _subcommand(name: str, chosen: bool) -> Any:
     """Only the algorithm that is asked for gets its flags, as reading them all is slow."""
-    bases = (Flags, kind) if chosen else ()
-    flags = make_dataclass(kind.__name__, [], bases=bases, frozen=True, kw_only=True)
-    return Annotated[flags, tyro.conf.subcommand(kind.algorithm, description=kind.__doc__)]
+    bases = (Flags, config_class(name)) if chosen else ()
+    flags = make_dataclass(
+        name.title().replace("-", ""), [], bases=bases, frozen=True, kw_only=True
+    )
+    description = bases[-1].__doc__ if bases else ALGORITHMS[name][1]
+    return Annotated[flags, tyro.conf.subcommand(name, description=description)]

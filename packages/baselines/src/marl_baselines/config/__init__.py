@@ -1,45 +1,54 @@
-"""Every option of a training job. Each is a flag of `marl train` and a key of `config.toml`."""
+"""The algorithms by name, and the options that several share.
+
+Each option is a flag of `marl train` and a key of `config.toml`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Any
+from pkgutil import resolve_name
+from typing import Any, cast
 
-from marl_baselines.config import crowds, deep, rollouts, tabular, teams
 from marl_baselines.config.base import Config
 from marl_baselines.errors import UserError, unknown
 
-__all__ = ["ALGORITHMS", "Config", "config_from", "make_config"]
+__all__ = ["ALGORITHMS", "Config", "config_class", "config_from", "make_config"]
 
-_CONFIGS: list[type[Config]] = [
-    deep.MaddpgConfig,
-    deep.MasacConfig,
-    teams.IqlConfig,
-    teams.VdnConfig,
-    teams.QmixConfig,
-    teams.IppoConfig,
-    teams.MappoConfig,
-    tabular.TabularIqlConfig,
-    tabular.MinimaxQConfig,
-    tabular.NashQConfig,
-    tabular.FriendQConfig,
-    tabular.FoeQConfig,
-    tabular.JalConfig,
-    tabular.IgaConfig,
-    tabular.WolfIgaConfig,
-    tabular.PhcConfig,
-    tabular.WolfPhcConfig,
-    crowds.SharedDqnConfig,
-    crowds.CleanConfig,
-    crowds.StatelessMfQConfig,
-    crowds.StatelessMfAcConfig,
-    rollouts.MfQConfig,
-    rollouts.MfAcConfig,
-    rollouts.CommNetConfig,
-    rollouts.RialConfig,
-    rollouts.DialConfig,
-    deep.BicNetConfig,
-]
-ALGORITHMS = {config.algorithm: config for config in _CONFIGS}
+# Where in `learners` each one's options are, and what it is. Listing them does not import torch.
+ALGORITHMS = {
+    "maddpg": ("replay.maddpg:MaddpgConfig", "actors with centralised critics (Lowe et al. 2017)"),
+    "masac": ("replay.masac:MasacConfig", "soft actor-critic for teams (Haarnoja et al. 2018)"),
+    "iql": ("replay.iql:IqlConfig", "independent deep Q-learning (Tampuu et al. 2017)"),
+    "vdn": ("replay.vdn:VdnConfig", "a sum of Q-values (Sunehag et al. 2018)"),
+    "qmix": ("replay.qmix:QmixConfig", "a monotonic mix of Q-values (Rashid et al. 2018)"),
+    "ippo": ("rollouts.ippo:IppoConfig", "independent PPO (de Witt et al. 2020)"),
+    "mappo": ("rollouts.mappo:MappoConfig", "PPO with a centralised critic (Yu et al. 2022)"),
+    "tabular-iql": ("tabular.iql:TabularIqlConfig", "independent Q-learning (Tan 1993)"),
+    "minimax-q": ("tabular.minimax_q:MinimaxQConfig", "for zero-sum games (Littman 1994)"),
+    "nash-q": ("tabular.nash_q:NashQConfig", "for general-sum games (Hu and Wellman 2003)"),
+    "friend-q": ("tabular.friend_q:FriendQConfig", "as if the other helps (Littman 2001)"),
+    "foe-q": ("tabular.minimax_q:FoeQConfig", "as if the other hinders (Littman 2001)"),
+    "jal": ("tabular.jal:JalConfig", "the joint-action learner (Claus and Boutilier 1998)"),
+    "iga": ("tabular.iga:IgaConfig", "gradient ascent in a known game (Singh et al. 2000)"),
+    "wolf-iga": ("tabular.iga:WolfIgaConfig", "iga, fast when losing (Bowling and Veloso 2002)"),
+    "phc": ("tabular.phc:PhcConfig", "policy hill-climbing (Bowling and Veloso 2002)"),
+    "wolf-phc": ("tabular.phc:WolfPhcConfig", "phc, fast when losing (Bowling and Veloso 2002)"),
+    "shared-dqn": ("crowds.shared_dqn:SharedDqnConfig", "one network for all (Yang et al. 2017)"),
+    "clean": ("crowds.clean:CleanConfig", "counterfactual exploration (HolmesParker et al. 2014)"),
+    "mf-q": ("rollouts.mean_field:MfQConfig", "mean-field Q-learning (Yang et al. 2018)"),
+    "mf-ac": ("rollouts.mean_field:MfAcConfig", "mean-field actor-critic (Yang et al. 2018)"),
+    "stateless-mf-q": ("crowds.mean_field:StatelessMfQConfig", "mf-q, with nothing to see"),
+    "stateless-mf-ac": ("crowds.mean_field:StatelessMfAcConfig", "mf-ac, with nothing to see"),
+    "commnet": ("rollouts.commnet:CommNetConfig", "a mean of messages (Sukhbaatar et al. 2016)"),
+    "rial": ("rollouts.dial:RialConfig", "messages as actions (Foerster et al. 2016)"),
+    "dial": ("rollouts.dial:DialConfig", "messages with gradients (Foerster et al. 2016)"),
+    "bicnet": ("replay.bicnet:BicNetConfig", "recurrent along the agents (Peng et al. 2017)"),
+}
+
+
+def config_class(algorithm: str) -> type[Config]:
+    if algorithm not in ALGORITHMS:
+        raise unknown("algorithm", algorithm, ALGORITHMS)
+    return cast("type[Config]", resolve_name(f"marl_baselines.learners.{ALGORITHMS[algorithm][0]}"))
 
 
 def make_config(algorithm: str, /, **options: Any) -> Config:
@@ -49,12 +58,11 @@ def make_config(algorithm: str, /, **options: Any) -> Config:
 
 def config_from(algorithm: str, options: Mapping[str, Any]) -> Config:
     """Build a config from options whose names have not been checked yet."""
-    if algorithm not in ALGORITHMS:
-        raise unknown("algorithm", algorithm, ALGORITHMS)
-    known = [option.name for option in fields(ALGORITHMS[algorithm])]
+    kind = config_class(algorithm)
+    known = [option.name for option in fields(kind)]
     for name in options:
         if name not in known:
             raise unknown("option", name, known)
     if "env" not in options:
         raise UserError("no environment is named; set env, to Foraging-8x8-2p-2f-v4 for example")
-    return ALGORITHMS[algorithm](**options)
+    return kind(**options)

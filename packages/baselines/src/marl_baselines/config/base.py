@@ -28,12 +28,19 @@ Names = Annotated[tuple[str, ...], MinLen(1)]
 PerRun: TypeAlias = Annotated[T, "per run"]
 
 
+@dataclass(frozen=True)
+class OnlyWith:
+    """Marks an option that means nothing unless a switch is on."""
+
+    switch: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Config:
     """What every algorithm takes. A step is one joint action in one environment of a run."""
 
     algorithm: ClassVar[str]
-    learner: ClassVar[str]  # as `module:name` within `marl_baselines.learners`
+    learner: ClassVar[str]  # as `module:Class`
     strategies: ClassVar[tuple[str, ...]] = ()  # the only ones that it can use, if not all
     why_no_others: ClassVar[str] = ", which is made for other learners"
     refused: ClassVar[tuple[tuple[str, str], ...]] = ()  # strategies that it cannot use, and why
@@ -98,6 +105,16 @@ class Config:
     def per_run(cls) -> list[str]:
         marked = [(x.name, getattr(x.type, "__metadata__", ())) for x in fields(cls)]
         return [name for name, marks in marked if "per run" in marks]
+
+    def check_all_count(self) -> None:
+        """Refuse an option that is set in vain. A grid may do that, as it may vary the switch."""
+        for option in fields(self):
+            for mark in getattr(option.type, "__metadata__", ()):
+                is_off = isinstance(mark, OnlyWith) and not getattr(self, mark.switch)
+                if is_off and (value := getattr(self, option.name)) != option.default:
+                    raise UserError(
+                        f"{option.name}={value} does nothing unless {mark.switch} is on"
+                    )
 
     def scheduled(self) -> Self:
         """Return this config with its schedules in steps, and no longer in shares of `steps`."""

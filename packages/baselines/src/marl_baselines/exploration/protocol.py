@@ -5,7 +5,7 @@ from typing import Protocol
 
 from torch import Tensor
 
-from marl_baselines.config.deep import ReplayConfig
+from marl_baselines.config.replay import ReplayConfig
 from marl_baselines.envs.team import Team
 from marl_baselines.nn.batch import Batch
 from marl_baselines.nn.mlp import Masks, Mlp

@@ -1,12 +1,16 @@
 """The agents' own networks, which may share their weights and may remember."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 import torch
 from torch import Tensor
 
-from marl_baselines.config.teams import TeamConfig
+from marl_baselines.config.base import (
+    OnlyWith,
+)
+from marl_baselines.config.deep import AnnealedConfig, NormedConfig, Width
 from marl_baselines.envs.team import Team
 from marl_baselines.learners.needs import Part
 from marl_baselines.learners.networks import Networks
@@ -17,6 +21,19 @@ from marl_baselines.nn.rng import RunRng
 FIRST_OUTPUTS = 0.01  # of their usual size, so that chance does not drown a rare reward
 
 Act = Callable[[Tensor, Tensor, RunRng], tuple[Tensor, Tensor]]  # obs, memory -> actions, memory
+
+
+@dataclass(frozen=True, kw_only=True)
+class TeamConfig(NormedConfig, AnnealedConfig):
+    layer_norm: bool = True
+    share: bool = True
+    """Give all agents the same weights. Each then also sees its own number."""
+    recurrent: bool = False
+    """Give each agent a GRU, for games of partial sight."""
+    memory: Annotated[Width, OnlyWith("recurrent")] = 64
+    """The width of that GRU."""
+    reward: Literal["team", "own"] = "team"
+    """Whether an agent learns from the sum of all agents' rewards, or from its own."""
 
 
 class Agents:

@@ -9,8 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from marl_baselines.config.deep import DeepConfig, ReplayConfig
+from marl_baselines.config.deep import DeepConfig, NormedConfig
+from marl_baselines.config.replay import ReplayConfig
 from marl_baselines.exploration.greedy import actions_of
+from marl_baselines.exploration.schedule import progress
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.layers import Layers, Shape
 from marl_baselines.nn.mlp import Mlp
@@ -65,7 +67,7 @@ class Networks:
         self, name: str, copies: int, sizes: tuple[int, ...], rate: str, legal: int | None = None
     ) -> Network[Mlp]:
         rng = self.stack.keys(f"weights of {name}").next()
-        normed = getattr(self.stack.config, "layer_norm", False)
+        normed = isinstance(self.stack.config, NormedConfig) and self.stack.config.layer_norm
         mlp = replace(Mlp.initial(sizes, copies, rng), legal_from=legal, normed=normed)
         return self._add(name, mlp, rate)
 
@@ -110,7 +112,7 @@ class Annealing:
         self.end, self.last_step = networks.option("anneal"), networks.option("anneal_last_step")
 
     def __call__(self, step: Tensor) -> None:
-        share = 1 + (self.end - 1) * (step / self.last_step).clamp(max=1.0)
+        share = 1 + (self.end - 1) * progress(step, self.last_step)
         for _, first, network in self.made:
             network.share.copy_(share[first : first + len(network.share)])
 

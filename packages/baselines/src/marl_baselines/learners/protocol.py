@@ -10,27 +10,9 @@ from marl_baselines.config import Config
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.exploration.mixture import Mode
+from marl_baselines.learners.collector import Collector
 from marl_baselines.learners.needs import Needs
 from marl_baselines.learners.stack import Stack
-
-
-class Collector(Protocol):
-    """The part of a learner that only training needs."""
-
-    def advance(self, until: int) -> None:
-        """Train until each run has made `until` steps, a multiple of `envs`."""
-
-    def metrics(self) -> list[dict[str, float]]:
-        """Return, for each run, what training was like since the last call."""
-
-    def tensors(self) -> Iterator[tuple[str, Tensor]]:
-        """Yield views of the whole state. Fill each before taking the next."""
-
-    def env_state(self) -> Any: ...
-
-    def resume(self, step: int, env_state: Any) -> None: ...
-
-    def close(self) -> None: ...
 
 
 class Learner(Protocol):
@@ -59,4 +41,4 @@ class Learner(Protocol):
 
 
 def learner_of(config: Config) -> type[Learner]:
-    return cast("type[Learner]", resolve_name(f"{__package__}.{config.learner}"))
+    return cast("type[Learner]", resolve_name(config.learner))

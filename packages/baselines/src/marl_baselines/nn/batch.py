@@ -27,8 +27,7 @@ class Batch(NamedTuple):
 
     def mean(self, values: Tensor) -> Tensor:
         """Average [R, N, B] over the agents that acted. Returns [R, 1]."""
-        present = self.present.expand_as(values)
-        return ((values * present).sum((1, 2)) / present.sum((1, 2)).clamp(min=1))[:, None]
+        return weighted_mean(values, self.present.expand_as(values))
 
 
 class Window(NamedTuple):
@@ -77,3 +76,9 @@ def bootstrapped(batch: Batch, next_q: Tensor, gamma: Tensor) -> Tensor:
 def joined(per_agent: Tensor) -> Tensor:
     """Lay the agents' features [R, N, B, F] side by side, as [R, 1, B, N * F]."""
     return per_agent.mT.flatten(1, 2)[:, None].mT
+
+
+def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
+    """Average each run's values [R, ...]. Returns [R, 1], and 0 where nothing counts."""
+    axes = tuple(range(1, values.dim()))
+    return ((values * weights).sum(axes) / weights.sum(axes).clamp(min=1))[:, None]

@@ -6,9 +6,6 @@ from typing import Any
 
 from rich.console import Console
 
-from marl_baselines.analysis.formats import formatted
-from marl_baselines.analysis.pictures import plot
-from marl_baselines.analysis.tables import report
 from marl_baselines.config import Config
 from marl_baselines.config_file import read_experiment
 from marl_baselines.errors import UserError
@@ -24,6 +21,7 @@ def train(config: Config, *, quiet: bool = False) -> RunFolder:
     """
     folder = RunFolder(config.out) if config.out else RunFolder.unused(config.algorithm)
     folder.check_unused()
+    config.check_all_count()
     return _train_and_report(Experiment.of(config), folder, quiet)
 
 
@@ -105,6 +103,11 @@ def _train_and_report(
 ) -> RunFolder:
     console = plain_console(quiet)
     carry_out(experiment, folder, console, **how)
+    # These take a second to import, for which the first step need not wait.
+    from marl_baselines.analysis.formats import formatted
+    from marl_baselines.analysis.pictures import plot
+    from marl_baselines.analysis.tables import report
+
     plot([folder], out=folder.curves_file)
     columns = ["env", "settings", "explore", "mode", "seeds", "failed", "step", "mean"]
     console.print(formatted(report([folder])[[*columns, "ci_low", "ci_high"]], "terminal"))

@@ -9,20 +9,45 @@ Each agent has a value for each action. With g its greedy action and c its epsil
 So with CLEAN, no agent's exploration is noise to the others.
 """
 
+from dataclasses import dataclass
+from typing import Literal
+
 import torch
 from torch import Tensor
 
-from marl_baselines.config.crowds import CleanConfig
+from marl_baselines.config.base import (
+    EpsilonConfig,
+    PerRun,
+    Rate,
+    Share,
+)
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.coins import Coins
 from marl_baselines.exploration.mixture import Mode
 from marl_baselines.learners.crowds.collector import OnlineCollector
-from marl_baselines.learners.crowds.stateless import StatelessLearner, stateless_needs
+from marl_baselines.learners.crowds.stateless import (
+    StatelessConfig,
+    StatelessLearner,
+    stateless_needs,
+)
 from marl_baselines.learners.needs import Needs, crowd_learner
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.rng import RunRng
+
+
+@dataclass(frozen=True, kw_only=True)
+class CleanConfig(StatelessConfig, EpsilonConfig):
+    """CLEAN rewards (HolmesParker et al. 2014): agents explore only in counterfactuals."""
+
+    algorithm, learner, strategies = "clean", f"{__name__}:Clean", ("epsilon",)
+
+    epsilon_start: PerRun[Share] = 0.1
+    credit: Literal["clean", "difference", "global"] = "clean"
+    """The reward that each agent learns from."""
+    alpha: PerRun[Rate] = 0.1
+    """Learning rate."""
 
 
 class Clean(StatelessLearner):

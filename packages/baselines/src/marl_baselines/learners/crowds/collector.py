@@ -1,6 +1,6 @@
 """The loop of the learners that learn from each step at once, and keep none."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,22 +10,23 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from marl_baselines.envs.vectors import Outcome
+from marl_baselines.learners.collector import Collector
 from marl_baselines.learners.stack import Stack
 
 
-class OnlineCollector(ABC):
+class OnlineCollector(Collector):
     """A subclass plays and learns in `learn`, and says what it keeps besides in `kept`."""
 
     def __init__(
         self, stack: Stack, kept: dict[str, Tensor], counted: tuple[str, ...] = ()
     ) -> None:
-        self.stack, self.team, self.kept, self.step = stack, stack.team, kept, 0
-        self.envs = stack.envs(len(stack.runs), stack.config.envs)
-        self._arrive(self.envs.reset(stack.seeds, "training"))
+        super().__init__(stack)
+        self.kept = kept
+        self.restart(self.first_obs())
         names = ["train_reward", *(f"train_{name}" for name in self.team.reports), *counted]
         self.sums = {name: np.zeros(len(stack.runs)) for name in ("rounds", *names)}
 
-    def _arrive(self, obs: NDArray[Any]) -> None:
+    def restart(self, obs: NDArray[Any]) -> None:
         alive = self.envs.vector.info.get("alive", True)
         self.obs = obs  # [R, E, N, D]
         self.alive = np.broadcast_to(alive, (obs.shape[0] * obs.shape[1], obs.shape[2]))
@@ -41,7 +42,7 @@ class OnlineCollector(ABC):
         self.sums["train_reward"] += outcome.reward.sum((1, 2), where=self.alive) / acted
         for name, values in self.envs.vector.reports().items():
             self.sums[f"train_{name}"] += values.reshape(len(acted), -1).mean(1)
-        self._arrive(outcome.obs)
+        self.restart(outcome.obs)
         return outcome
 
     def advance(self, until: int) -> None:
@@ -61,16 +62,3 @@ class OnlineCollector(ABC):
         yield from self.kept.items()
         arrays = {"obs": self.obs, "alive": self.alive, **self.sums}
         yield from ((name, torch.from_numpy(array)) for name, array in arrays.items())
-
-    def env_state(self) -> Any:
-        return self.envs.vector.get_state()
-
-    def resume(self, step: int, env_state: Any) -> None:
-        self.step = step
-        if env_state is None:
-            self._arrive(self.envs.reset(self.stack.seeds, f"training from {step}"))
-        else:
-            self.envs.vector.set_state(env_state)
-
-    def close(self) -> None:
-        self.envs.vector.close()

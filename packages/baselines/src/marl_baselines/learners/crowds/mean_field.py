@@ -8,22 +8,90 @@ It is a quadratic, fitted by least squares to recent rewards. Without the mean f
     actor-critic:  play a softmax of shared logits, which climb Q by the natural gradient
 """
 
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import Self
 
 import torch
 from torch import Tensor
 
-from marl_baselines.config.crowds import StatelessMfAcConfig, StatelessMfConfig
+from marl_baselines.config.base import (
+    Count,
+    Envs,
+    Episodes,
+    Names,
+    PerRun,
+    Positive,
+    Rate,
+    Share,
+    Steps,
+)
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.exploration.mixture import Mode
+from marl_baselines.exploration.schedule import progress
 from marl_baselines.learners.crowds.collector import OnlineCollector
-from marl_baselines.learners.crowds.stateless import StatelessLearner, stateless_needs
+from marl_baselines.learners.crowds.stateless import (
+    StatelessConfig,
+    StatelessLearner,
+    stateless_needs,
+)
 from marl_baselines.learners.needs import Needs
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.rng import RunRng
 
 TERMS = 6
+
+
+@dataclass(frozen=True, kw_only=True)
+class StatelessMfConfig(StatelessConfig):
+    learner, strategies = f"{__name__}:StatelessMeanField", ("gumbel",)
+
+    explore: Names = strategies
+    """It samples from its own softmax."""
+    steps: Count = 2_000
+    eval_episodes: Envs = 10
+    final_episodes: Episodes = 100
+    mean_field: bool = True
+    """Let the critic see the neighbours' mean action. Without it, the agents are independent."""
+    memory: PerRun[Share] = 0.9
+    """The weight of past steps in the critic's fit is multiplied by this at each step."""
+    warmup_steps: Steps = 20
+    """Steps of uniform actions before the first fit."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StatelessMfQConfig(StatelessMfConfig):
+    """Mean-field Q (Yang et al. 2018), for games with nothing to see but the mean action."""
+
+    algorithm = "stateless-mf-q"
+
+    memory: PerRun[Share] = 0.995
+    temperature_start: PerRun[Positive] = 2.0
+    """The softmax's temperature at step 0."""
+    temperature: PerRun[Positive] = 5e-4
+    """That from `cooling_steps` on. It falls geometrically."""
+    cooling_steps: PerRun[Count | None] = None
+    """By default, half of `steps`."""
+    mean_rate: PerRun[Rate] = 0.01
+    """Where all agents are neighbours, they answer a running mean with this rate."""
+
+    @property
+    def cooling_last_step(self) -> int:
+        return self.cooling_steps or max(1, self.steps // 2)
+
+    def scheduled(self) -> Self:
+        return replace(self, cooling_steps=self.cooling_last_step)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StatelessMfAcConfig(StatelessMfConfig):
+    """Mean-field actor-critic (Yang et al. 2018), for games with nothing to see."""
+
+    algorithm = "stateless-mf-ac"
+
+    actor_lr: PerRun[Positive] = 0.05
+    """The most that the logits move apart in a step."""
 
 
 class StatelessMeanField(StatelessLearner):
@@ -82,7 +150,7 @@ class MeanFieldCollector(OnlineCollector):
     def learn(self) -> None:
         learner, option = self.learner, self.option
         if not learner.has_actor:
-            cooled = (self.step / option("cooling_last_step")).clamp(max=1)
+            cooled = progress(self.step, option("cooling_last_step"))
             start, end = option("temperature_start"), option("temperature")
             learner.temperature.copy_(start * (end / start) ** cooled)
         obs, acts = torch.from_numpy(self.obs[:, 0]), torch.from_numpy(self.alive[:, 0]).double()

@@ -4,14 +4,29 @@ After each step, Q(o, a) of some of the living moves towards r + gamma max Q(o')
 those who died. There is no replay and no target network.
 """
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from marl_baselines.config.crowds import SharedDqnConfig
+from marl_baselines.config.base import (
+    Count,
+    Envs,
+    Episodes,
+    EpsilonConfig,
+    PerRun,
+    Positive,
+    Rate,
+    Share,
+)
+from marl_baselines.config.deep import (
+    BatchSize,
+    DeepConfig,
+    Widths,
+)
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
@@ -27,6 +42,36 @@ from marl_baselines.nn.rng import RunRng
 
 CHUNK = 1_024  # agents whose observations, as floats, fit in a core's cache
 BYTES_PER_AGENT = 600  # the world's own, and the actions and rewards
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharedDqnConfig(DeepConfig, EpsilonConfig):
+    """One Q-network for a whole population (Yang et al. 2017), which learns as it lives."""
+
+    algorithm, learner, strategies = "shared-dqn", f"{__name__}:SharedDqn", ("epsilon",)
+    takes_crowds = True
+
+    steps: Count = 3_000
+    envs: Envs = 1
+    eval_interval: Count = 250
+    eval_episodes: Envs = 1
+    final_episodes: Episodes = 1
+    eval_length: Envs = 50
+    epsilon_start: PerRun[Share] = 0.1
+    hidden: Widths = (32, 32)
+    max_grad_norm: PerRun[Positive] = 10.0
+    compile: Literal["off"] = "off"
+    """Its shapes change with the population, so it is never compiled."""
+    precision: Literal["float32"] = "float32"
+    """Its time goes into reading observations, so narrower products gain nothing."""
+    gamma: PerRun[Share] = 0.9
+    """Discount."""
+    lr: PerRun[Rate] = 1e-3
+    """Adam's rate."""
+    reward_scale: PerRun[Positive] = 12.0
+    """Rewards are multiplied by this for learning."""
+    batch_size: BatchSize = 256
+    """Transitions of each step that it learns from."""
 
 
 class SharedDqn(DeepLearner):

@@ -1,12 +1,18 @@
 """What the learners of games with nothing to observe share. They compute in 64 bits."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
 from marl_baselines.config import Config
+from marl_baselines.config.base import (
+    Count,
+    Envs,
+    Episodes,
+)
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
@@ -14,6 +20,20 @@ from marl_baselines.learners.needs import Needs
 from marl_baselines.learners.stack import Stack
 
 BYTES_PER_AGENT, BYTES_PER_ACTION = 300, 40
+
+
+@dataclass(frozen=True, kw_only=True)
+class StatelessConfig(Config):
+    tabular = takes_crowds = True
+
+    steps: Count = 1_000
+    envs: Literal[1] = 1
+    eval_interval: Count = 50
+    eval_episodes: Envs = 1
+    final_episodes: Episodes = 1
+    eval_length: Envs = 100
+    device: Literal["auto", "cpu"] = "auto"
+    """These always learn on the CPU."""
 
 
 class StatelessLearner:

@@ -6,11 +6,32 @@ CommNet's mean.
 """
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import torch
 from torch import Tensor
 
-from marl_baselines.config.deep import BicNetConfig, ReplayConfig
+from marl_baselines.config.base import (
+    Count,
+    Envs,
+    Names,
+    PerRun,
+    Positive,
+    Rate,
+    Share,
+    Steps,
+    Weight,
+)
+from marl_baselines.config.deep import (
+    BatchSize,
+    Width,
+)
+from marl_baselines.config.replay import (
+    ContinuousConfig,
+    Lookahead,
+    ReplayConfig,
+    ReplaySize,
+)
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
@@ -22,6 +43,35 @@ from marl_baselines.nn.actions import Choices, mean_square
 from marl_baselines.nn.batch import Batch, Window, bootstrapped
 from marl_baselines.nn.layers import Layers, Net, Shape, gru_shapes, mean_of_others
 from marl_baselines.nn.rng import RunRng
+
+
+@dataclass(frozen=True, kw_only=True)
+class BicNetConfig(ContinuousConfig):
+    """BiCNet (Peng et al. 2017): one actor and one critic, recurrent along the agents."""
+
+    algorithm, learner = "bicnet", f"{__name__}:BicNet"
+    strategies = ("ou", "gaussian", "epsilon", "central-epsilon")
+
+    explore: Names = ("ou",)
+    envs: Envs = 64
+    hidden: tuple[Width, Width] = (32, 64)
+    """The widths of the GRUs, and of the layer after them."""
+    channel: Literal["gru", "mean", "none"] = "gru"
+    """How agents hear each other. `mean` is the CommNet control, and `none` the independent one."""
+    scale_obs: bool = False
+    max_grad_norm: PerRun[Positive] = 1.0
+    batch_size: BatchSize = 128
+    update_interval: Count = 32
+    replay_size: ReplaySize = 200_000
+    warmup_steps: Steps = 5_000
+    gamma: PerRun[Share] = 0.99
+    lookahead: Lookahead = 3
+    tau: PerRun[Rate] = 0.01
+    critic_lr: PerRun[Rate] = 1e-3
+    anneal: PerRun[Rate] = 0.1
+    noise_start: PerRun[Weight] = 0.5
+    noise_end: PerRun[Weight] = 0.1
+    logit_penalty: PerRun[Weight] = 0.2
 
 
 def shapes_of(config: BicNetConfig, inputs: int, outputs: int) -> dict[str, Shape]:

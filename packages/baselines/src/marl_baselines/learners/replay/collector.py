@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from marl_baselines.learners.collector import Collector
 from marl_baselines.learners.networks import Annealing
 from marl_baselines.learners.replay.memory import Replay
 from marl_baselines.learners.replay.priorities import Priorities
@@ -17,17 +19,16 @@ if TYPE_CHECKING:
     from marl_baselines.learners.replay.learner import ReplayLearner
 
 
-class ReplayCollector:
+class ReplayCollector(Collector):
     """Drives a learner's `act` and `update`, on scaled observations."""
 
     def __init__(self, learner: "ReplayLearner") -> None:
-        self.step, self.learner, networks = 0, learner, learner.networks
-        self.networks, self.stack, self.scaling = networks, networks.stack, networks.scaling
-        self.config, self.team = networks.config, networks.team
+        super().__init__(learner.stack)
+        self.learner, networks = learner, learner.networks
+        self.networks, self.config, self.scaling = networks, networks.config, networks.scaling
         self.act_keys, self.replay_keys = networks.keys("acting"), networks.keys("replay")
         self.tally, self.anneal = Tally(networks, learner.update_metrics), Annealing(networks)
-        self.envs = self.stack.envs(len(self.stack.runs), self.config.envs)
-        first_obs = self._reset("training")  # [R, E, N, D]
+        first_obs = self._scaled(self.first_obs())  # [R, E, N, D]
         self.replay = Replay(self.team, self.config.replay_size, first_obs)
         self.priorities = Priorities(self.replay, networks) if self.config.prioritised else None
         self.action = networks.keep("action", self._choose(first_obs))  # [R, E, N], played next
@@ -39,7 +40,6 @@ class ReplayCollector:
         self._updating = Program(self._sample_and_update, backend)
 
     def advance(self, until: int) -> None:
-        """Train until each run has made at least `until` steps."""
         obs, reward, terminated, timed_out, last_obs = self._acting.inputs
         while self.step < until:
             obs[:], reward[:], terminated[:], timed_out[:], lasts = self.envs.step(
@@ -56,8 +56,7 @@ class ReplayCollector:
     def _updates_by(self, step: int) -> int:
         return max(0, step - self.config.warmup_steps) // self.config.update_interval
 
-    def _reset(self, purpose: str) -> Tensor:
-        obs = self.envs.reset(self.stack.seeds, purpose)
+    def _scaled(self, obs: NDArray[Any]) -> Tensor:
         return self.scaling(torch.tensor(obs, device=self.stack.device))
 
     def _choose(self, obs: Tensor) -> Tensor:
@@ -109,21 +108,12 @@ class ReplayCollector:
         yield from self.networks.kept.items()
         yield from self.replay.tensors()
 
-    def env_state(self) -> Any:
-        return self.envs.vector.get_state()
+    def restart(self, obs: NDArray[Any]) -> None:
+        self.replay.start_episodes(first_obs := self._scaled(obs))
+        self.tally.earned.zero_()
+        self.learner.forget(torch.ones_like(self.tally.earned, dtype=torch.bool))
+        self.action.copy_(self._choose(first_obs))
 
     def resume(self, step: int, env_state: Any) -> None:
-        """Go on from `tensors()`, which have been filled. With no state, start fresh episodes."""
-        self.step = step
-        if env_state is None:
-            first_obs = self._reset(f"training from {step}")
-            self.replay.start_episodes(first_obs)
-            self.tally.earned.zero_()
-            self.learner.forget(torch.ones_like(self.tally.earned, dtype=torch.bool))
-            self.action.copy_(self._choose(first_obs))
-        else:
-            self.envs.vector.set_state(env_state)
+        super().resume(step, env_state)
         self._host_action = self.action.cpu().numpy()
-
-    def close(self) -> None:
-        self.envs.vector.close()

@@ -7,15 +7,23 @@ VDN and QMIX differ in `mixed`, which here leaves each agent's value by itself.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import torch
 from torch import Tensor
 
-from marl_baselines.config.teams import ValueConfig
+from marl_baselines.config.base import (
+    OnlyWith,
+    PerRun,
+    Positive,
+    Rate,
+    Share,
+)
+from marl_baselines.config.deep import BatchSize, Length, Widths
+from marl_baselines.config.replay import Lookahead, ReplayConfig
 from marl_baselines.envs.team import Team
 from marl_baselines.exploration.mixture import Mixture, Mode
-from marl_baselines.learners.agents import Agents, Remembering, team_reward
+from marl_baselines.learners.agents import Agents, Remembering, TeamConfig, team_reward
 from marl_baselines.learners.needs import Part
 from marl_baselines.learners.replay.learner import Learned, ReplayLearner
 from marl_baselines.learners.stack import Stack
@@ -28,12 +36,45 @@ from marl_baselines.nn.rng import RunRng
 BURN_IN = 0.25  # of a sequence that starts within an episode: it only fills the memory
 
 
+@dataclass(frozen=True, kw_only=True)
+class IqlConfig(TeamConfig, ReplayConfig):
+    """Independent deep Q-learning (Tampuu et al. 2017): each agent learns as if it were alone."""
+
+    algorithm, learner = "iql", f"{__name__}:Iql"
+    refused = (
+        ("gumbel", "Q-values are no logits, and their softmax is all but uniform; try boltzmann"),
+        *(
+            (f"autoregressive{order}", "an agent's best action never depends on the others' here")
+            for order in ("", "-random", "-gibbs")
+        ),
+    )
+
+    hidden: Widths = (128, 128)
+    max_grad_norm: PerRun[Positive] = 10.0
+    anneal: PerRun[Rate] = 0.1
+    epsilon_end: PerRun[Share] = 0.05
+    temperature_start: PerRun[Positive] = 0.03
+    temperature_end: PerRun[Positive] = 0.003
+    gamma: PerRun[Share] = 0.9
+    batch_size: BatchSize = 512
+    lookahead: Lookahead = 3
+    lr: PerRun[Rate] = 3e-3
+    """Adam's rate."""
+    sequence: Annotated[Length, OnlyWith("recurrent")] = 8
+    """With `recurrent`, an update takes its transitions in runs of so many steps."""
+
+    @property
+    def actor_lr(self) -> float:
+        """The rate of any networks that a strategy has."""
+        return self.lr
+
+
 class Iql(ReplayLearner):
     update_metrics = ("critic_loss", "mean_q")
 
     def __init__(self, stack: Stack) -> None:
         super().__init__(stack)
-        self.config, self.team = stack.config_as(ValueConfig), stack.team
+        self.config, self.team = stack.config_as(IqlConfig), stack.team
         self.sequence = self.config.sequence if self.config.recurrent else 1
         self.agents = Agents(self.networks, "q")
         self.trained = dict(self.agents.networks)

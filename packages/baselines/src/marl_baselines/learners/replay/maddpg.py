@@ -10,6 +10,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from marl_baselines.config.deep import (
+    NormedConfig,
+)
+from marl_baselines.config.replay import ContinuousConfig
 from marl_baselines.exploration.mixture import Mixture, Mode
 from marl_baselines.learners.replay.learner import Learned, ReplayLearner
 from marl_baselines.learners.stack import Stack
@@ -17,6 +21,13 @@ from marl_baselines.nn.actions import Choices, mean_square
 from marl_baselines.nn.batch import Batch, Window, bootstrapped, joined
 from marl_baselines.nn.mlp import Mlp
 from marl_baselines.nn.rng import RunRng
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaddpgConfig(NormedConfig, ContinuousConfig):
+    """MADDPG (Lowe et al. 2017): an actor and a centralised critic for each agent."""
+
+    algorithm, learner = "maddpg", f"{__name__}:Maddpg"
 
 
 def value(critic: Mlp, obs: Tensor, joint_action: Tensor) -> Tensor:

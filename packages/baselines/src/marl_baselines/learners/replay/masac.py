@@ -10,11 +10,15 @@ The temperature alpha_i steers the actor's entropy towards a target, which falls
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import torch
+from annotated_types import Ge, Le
 from torch import Tensor
 
-from marl_baselines.config.deep import MasacConfig
+from marl_baselines.config.base import Names, PerRun, Positive, Share
+from marl_baselines.config.deep import NormedConfig
+from marl_baselines.config.replay import ActorCriticConfig
 from marl_baselines.envs.team import Team
 from marl_baselines.exploration.mixture import Mixture, Mode
 from marl_baselines.exploration.schedule import Schedule
@@ -28,6 +32,25 @@ from marl_baselines.nn.network import minimise_together
 from marl_baselines.nn.rng import RunRng
 
 LEAST_ALPHA, MOST_ALPHA = 1e-6, 1e6
+
+
+@dataclass(frozen=True, kw_only=True)
+class MasacConfig(NormedConfig, ActorCriticConfig):
+    """Soft Actor-Critic (Haarnoja et al. 2018) with discrete actions and centralised critics."""
+
+    algorithm, learner, stochastic = "masac", f"{__name__}:Masac", True
+
+    explore: Names = ("gumbel",)
+    critics: Annotated[int, Ge(1), Le(4)] = 1
+    """How many each agent has. The lowest value counts, which guards against overestimates."""
+    alpha: PerRun[Positive] = 0.01
+    """The temperature at step 0: what a unit of entropy is worth in reward."""
+    alpha_lr: PerRun[Share] = 0.01
+    """How fast it steers the entropy towards its target. With 0, it stays as it started."""
+    entropy_start: PerRun[Share] = 0.9
+    """That target at step 0, as a share of the entropy of uniform play."""
+    entropy_end: PerRun[Share] = 0.2
+    """That from `epsilon_steps` on. It falls linearly."""
 
 
 def action_values(critics: Sequence[Mlp], obs: Tensor, action: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ A draw picks a block of transitions by its sum, and then one within it.
 import torch
 from torch import Tensor
 
+from marl_baselines.exploration.schedule import progress
 from marl_baselines.learners.networks import Networks
 from marl_baselines.learners.replay.memory import Places, Replay
 from marl_baselines.nn.backend import in_memory
@@ -61,7 +62,7 @@ class Priorities:
         at = (within < reach[..., None]).sum(-1)
         newest = self.replay.steps - 1
         step = newest - (newest - block // self.blocks) % self.steps
-        done = (self.replay.steps * self.replay.envs / self.last_step).clamp(max=1.0)
+        done = progress(self.replay.steps * self.replay.envs, self.last_step)
         beta = self.first_beta + (1 - self.first_beta) * done
         weights = in_memory(values.gather(2, at[..., None])[..., 0] ** -beta)
         places = Places(in_memory(step), in_memory(block % self.blocks * self.width + at))

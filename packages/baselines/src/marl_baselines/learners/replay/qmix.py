@@ -5,17 +5,30 @@ weight is negative, so the agents' own best actions are the team's best.
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from marl_baselines.config.teams import QmixConfig
+from marl_baselines.config.deep import Width
 from marl_baselines.envs.team import Team
 from marl_baselines.learners.needs import Part
-from marl_baselines.learners.replay.vdn import Vdn, of_those_who_act
+from marl_baselines.learners.replay.vdn import Vdn, VdnConfig, of_those_who_act
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.batch import joined
+
+
+@dataclass(frozen=True, kw_only=True)
+class QmixConfig(VdnConfig):
+    """QMIX (Rashid et al. 2018): the team's value rises with each agent's, as the state decides."""
+
+    algorithm, learner = "qmix", f"{__name__}:Qmix"
+
+    mixing: Width = 32
+    """The width of the mixing network."""
+    hyper: Width = 64
+    """The width of the hypernetwork that gives its weights."""
 
 
 class Qmix(Vdn):

@@ -1,14 +1,31 @@
 """Value decomposition networks (Sunehag et al. 2018): Q(o, a) = sum_i Q_i(o_i, a_i)."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from marl_baselines.learners.replay.iql import Iql
+from marl_baselines.errors import UserError
+from marl_baselines.learners.replay.iql import Iql, IqlConfig
 from marl_baselines.nn.batch import Batch
 from marl_baselines.nn.mlp import ILLEGAL
+
+
+@dataclass(frozen=True, kw_only=True)
+class VdnConfig(IqlConfig):
+    """VDN (Sunehag et al. 2018): the team's value is the sum of the agents' Q-values."""
+
+    algorithm, learner = "vdn", f"{__name__}:Vdn"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.reward != "team":
+            raise UserError(
+                f"{self.algorithm} learns one value for the whole team, so reward must be team; "
+                "iql, ippo and mappo can learn from each agent's own"
+            )
 
 
 class Vdn(Iql):

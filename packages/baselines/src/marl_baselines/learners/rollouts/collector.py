@@ -11,6 +11,7 @@ from torch import Tensor
 
 from marl_baselines.config.rollouts import RolloutConfig
 from marl_baselines.envs.codec import TARGET
+from marl_baselines.learners.collector import Collector
 from marl_baselines.learners.rollouts.rollout import Rollout
 from marl_baselines.learners.tally import Tally
 from marl_baselines.nn.backend import Program
@@ -19,15 +20,12 @@ if TYPE_CHECKING:
     from marl_baselines.learners.rollouts.learner import RolloutLearner
 
 
-class RolloutCollector:
+class RolloutCollector(Collector):
     def __init__(self, learner: "RolloutLearner") -> None:
-        self.learner, self.stack, self.team = learner, learner.stack, learner.stack.team
+        self.learner, self.config = learner, learner.stack.config_as(RolloutConfig)
+        super().__init__(learner.stack, **self.config.training_options)
         self.networks = networks = learner.networks
-        self.config, self.step = self.stack.config_as(RolloutConfig), 0
         self.keys, self.tally = networks.keys("acting"), Tally(networks, learner.update_metrics)
-        self.envs = self.stack.envs(
-            len(self.stack.runs), self.config.envs, **self.config.training_options
-        )
         (runs, envs, agents, size), length = self.envs.shape, self.config.rollout
         memory = torch.zeros(runs, agents, length + 1, envs, learner.memory_size)
         self.memory = networks.keep("memory", memory)
@@ -51,10 +49,7 @@ class RolloutCollector:
         self.arrays["last_obs"] = self._with_last.inputs[-1]
         self._acting = Program(self._act, backend, obs[0], flags[0], examples["step"])
         self._improving = Program(learner.improve, backend)
-        self._start_episodes("training", 0)
-
-    def _start_episodes(self, purpose: str, t: int) -> None:
-        self._arrive(t, self.envs.reset(self.stack.seeds, purpose))
+        self._arrive(0, self.first_obs())
 
     def _arrive(self, t: int, obs: NDArray[Any]) -> None:
         self.arrays["obs"][t] = obs
@@ -143,20 +138,10 @@ class RolloutCollector:
         yield from self.networks.kept.items()
         yield from ((f"rollout.{name}", torch.from_numpy(x)) for name, x in self.arrays.items())
 
-    def env_state(self) -> Any:
-        return self.envs.vector.get_state()
-
-    def resume(self, step: int, env_state: Any) -> None:
-        """With no state, the episodes under way are cut off as if their time were out."""
-        self.step = step
-        if env_state is not None:
-            return self.envs.vector.set_state(env_state)
-        x, t = self.arrays, step // self.config.envs % self.config.rollout
+    def restart(self, obs: NDArray[Any]) -> None:
+        """The episodes under way are cut off as if their time were out."""
+        x, t = self.arrays, self.step // self.config.envs % self.config.rollout
         cut = ~(x["terminated"][t] | x["timed_out"][t])
         x["last_obs"][t - 1, cut] = x["obs"][t, cut]
-        self._start_episodes(f"training from {step}", t)
+        self._arrive(t, obs)
         x["timed_out"][t] |= cut
-        return None
-
-    def close(self) -> None:
-        self.envs.vector.close()

@@ -6,19 +6,85 @@ The last h gives the policy and a baseline, which REINFORCE trains. A recurrent 
 hop per step, so that its c is a step old. The silent control has c = 0.
 """
 
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal, Self
+
 import torch
+from annotated_types import Ge, Le
 from torch import Tensor
 
-from marl_baselines.config.rollouts import CommNetConfig
+from marl_baselines.config.base import (
+    Count,
+    Names,
+    PerRun,
+    Positive,
+    Rate,
+    Share,
+    Weight,
+)
+from marl_baselines.config.deep import (
+    Widths,
+)
+from marl_baselines.config.rollouts import RolloutConfig
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
+from marl_baselines.exploration.schedule import progress
 from marl_baselines.learners.needs import Needs
-from marl_baselines.learners.rollouts.learner import PolicyLearner, rollout_needs
+from marl_baselines.learners.rollouts.learner import PolicyLearner, parts_of, rollout_needs
 from marl_baselines.learners.rollouts.rollout import Rollout
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.actions import entropy_of, taken
 from marl_baselines.nn.layers import Layers, Net, Shape, mean_of_others, tanh
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommNetConfig(RolloutConfig):
+    """CommNet (Sukhbaatar et al. 2016): agents hear the mean of the others' hidden states."""
+
+    algorithm, learner, strategies = "commnet", f"{__name__}:CommNet", ("gumbel",)
+
+    explore: Names = strategies
+    """It samples from its own softmax."""
+    hidden: Widths = (32,)
+    """Widths of the layers of one hop. The last is that of the hidden state."""
+    lr: PerRun[Rate] = 0.01
+    gamma: PerRun[Share] = 0.5
+    communicate: bool = True
+    """Without it, this is the silent control."""
+    cell: Literal["mlp", "rnn", "lstm"] = "mlp"
+    """A recurrent one makes one hop per step."""
+    hops: Annotated[int, Ge(1), Le(16)] = 2
+    """Of `mlp`. There is an exchange between each two, so one hop is silent."""
+    radius: Annotated[int, Ge(0)] | None = None
+    """Hear only those within so many cells along both axes."""
+    activation: Literal["tanh", "relu"] = "tanh"
+    """After each layer of a hop."""
+    encoder_spread: Positive = 0.5
+    """Standard deviation of the encoder's first weights."""
+    supervised: bool = False
+    """Learn the environment's target actions, in place of REINFORCE."""
+    team_reward: bool = False
+    """Learn from the mean reward of all agents, as the paper does, and not each from its own."""
+    bootstrap: bool = True
+    """Let the baseline stand for the rewards after a time-out, and after the rollout's end."""
+    baseline_weight: PerRun[Weight] = 0.03
+    """Of the baseline's squared error."""
+    centre: bool = True
+    """Take the batch's mean out of the advantages, while the baseline has yet to learn it."""
+    logit_penalty: PerRun[Weight] = 3e-3
+    """Weight of the mean squared logit. Unlike entropy, it brings back a policy that is stuck."""
+    entropy: PerRun[Weight] = 0.02
+    """Weight of the policy's entropy at step 0. It falls linearly."""
+    entropy_steps: PerRun[Count | None] = None
+    """The step at which it reaches 0. By default, the last."""
+
+    @property
+    def entropy_last_step(self) -> int:
+        return self.entropy_steps or self.steps
+
+    def scheduled(self) -> Self:
+        return replace(self, entropy_steps=self.entropy_last_step)
 
 
 def shapes_of(config: CommNetConfig, team: Team) -> dict[str, Shape]:
@@ -61,7 +127,7 @@ class CommNet(PolicyLearner):
             )
         if config.supervised and not (team.declared.get("targets") and task.is_native()):
             raise UserError(f"supervised learning needs targets, and {task.name} declares none")
-        return rollout_needs(config, task, team, shapes_of(config, team))
+        return rollout_needs(config, task, team, parts_of(shapes_of(config, team), team))
 
     def heard(self, h: Tensor, obs: Tensor, speaks: Tensor) -> Tensor:
         """Return c [R, N, ..., H]: the mean h of the others who speak, or 0 if there is none."""
@@ -124,7 +190,7 @@ class CommNet(PolicyLearner):
     def update(self, rollout: Rollout) -> Tensor:
         obs, steps = rollout.obs[:, :, :-1], rollout.action.shape[2]
         returns = self.returns(rollout)
-        bonus = self.entropy * (1 - rollout.step / self.entropy_steps).clamp(min=0)
+        bonus = self.entropy * (1 - progress(rollout.step, self.entropy_steps))
 
         def loss(layers: Layers) -> Tensor:
             net = layers.opened()

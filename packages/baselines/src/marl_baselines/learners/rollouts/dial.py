@@ -8,18 +8,31 @@ Everyone hears everyone. Where the environment declares a `channel`, only the ag
 and only those at it on the next step hear. A message is -1 or 1, and 0 is none.
 """
 
+from dataclasses import dataclass
 from functools import partial
 
 import torch
 from torch import Tensor
 
-from marl_baselines.config.rollouts import DialConfig, MessageConfig
+from marl_baselines.config.base import (
+    Count,
+    EpsilonConfig,
+    PerRun,
+    Rate,
+    Share,
+    Weight,
+)
+from marl_baselines.config.deep import (
+    Length,
+    Widths,
+)
+from marl_baselines.config.rollouts import RolloutConfig
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.exploration.coins import Coins
 from marl_baselines.exploration.mixture import Mode
 from marl_baselines.learners.needs import Needs
-from marl_baselines.learners.rollouts.learner import RolloutLearner, rollout_needs
+from marl_baselines.learners.rollouts.learner import RolloutLearner, parts_of, rollout_needs
 from marl_baselines.learners.rollouts.rollout import Rollout
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.actions import taken
@@ -29,6 +42,47 @@ from marl_baselines.nn.rng import RunRng
 
 # An agent's memory is its message, the chance behind it, its one-hot action, its GRUs' states.
 MESSAGE, CHANCE, ACTION = 0, 1, 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class MessageConfig(RolloutConfig, EpsilonConfig):
+    learner, strategies = f"{__name__}:MessagingQ", ("epsilon",)
+
+    steps: Count = 400_000
+    rollout: Length = 6
+    hidden: Widths = (32,)
+    """Widths of the GRUs."""
+    epsilon_start: PerRun[Share] = 0.05
+    lr: PerRun[Rate] = 2e-3
+    gamma: PerRun[Share] = 0.99
+    """Discount. The paper has 1, with which values grow for ever if episodes end by time-out."""
+    communicate: bool = True
+    """Without it, this is the silent control."""
+    share: bool = True
+    """Give all agents the same weights."""
+    last_action: bool = False
+    """Show each agent its last action, and in RIAL its last message."""
+    target_interval: Count = 25
+    """Updates between copies into the target network."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RialConfig(MessageConfig):
+    """RIAL (Foerster et al. 2016): the bit that an agent sends is a second action."""
+
+    algorithm = "rial"
+
+    last_action: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class DialConfig(MessageConfig):
+    """DIAL (Foerster et al. 2016): gradients flow through the bit that an agent sends."""
+
+    algorithm = "dial"
+
+    sigma: PerRun[Weight] = 2.0
+    """Standard deviation of the noise on a message in training."""
 
 
 def dru(m: Tensor, noise: Tensor | None) -> Tensor:
@@ -67,9 +121,8 @@ class MessagingQ(RolloutLearner):
 
     @staticmethod
     def needs(config: MessageConfig, task: Task, team: Team) -> Needs:
-        return rollout_needs(
-            config, task, team, shapes_of(config, team), 1 if config.share else team.agents
-        )
+        parts = parts_of(shapes_of(config, team), team, 1 if config.share else team.agents)
+        return rollout_needs(config, task, team, parts)
 
     def speaks(self, obs: Tensor) -> Tensor:
         column = self.team.declared.get("channel")

@@ -6,18 +6,23 @@ A is the generalised advantage (Schulman et al. 2016): a lambda-return, less the
 """
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal
 
 import torch
+from annotated_types import Ge, Le
 from torch import Tensor
 
-from marl_baselines.config.teams import IppoConfig
+from marl_baselines.config.base import Count, Envs, Names, PerRun, Positive, Rate, Share, Weight
+from marl_baselines.config.deep import Length, Widths
+from marl_baselines.config.rollouts import RolloutConfig
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
-from marl_baselines.learners.agents import Agents, team_reward
-from marl_baselines.learners.needs import ACTIVATION_COPIES, Needs, Part, floats_of
+from marl_baselines.errors import UserError
+from marl_baselines.learners.agents import Agents, TeamConfig, team_reward
+from marl_baselines.learners.needs import Needs, Part
 from marl_baselines.learners.networks import Annealing
-from marl_baselines.learners.rollouts.learner import PolicyLearner, check_training_options
+from marl_baselines.learners.rollouts.learner import PolicyLearner, rollout_needs
 from marl_baselines.learners.rollouts.minibatches import Minibatches
 from marl_baselines.learners.rollouts.rollout import Rollout
 from marl_baselines.learners.stack import Stack
@@ -25,6 +30,44 @@ from marl_baselines.nn.actions import entropy_of
 from marl_baselines.nn.mlp import Mlp, one_hot
 from marl_baselines.nn.network import Network, minimise_together
 from marl_baselines.nn.scaling import RunningScale
+
+
+@dataclass(frozen=True, kw_only=True)
+class IppoConfig(TeamConfig, RolloutConfig):
+    """IPPO (de Witt et al. 2020): PPO, with a critic that sees what its agent sees."""
+
+    algorithm, learner, strategies = "ippo", f"{__name__}:Ippo", ("gumbel",)
+    why_no_others = ": it can learn only from actions that its own policy drew"
+
+    explore: Names = strategies
+    """It samples from its own softmax."""
+    steps: Count = 5_000_000
+    eval_interval: Count = 250_000
+    envs: Envs = 256
+    rollout: Length = 16
+    hidden: Widths = (128, 128)
+    max_grad_norm: PerRun[Positive] = 0.5
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    anneal: PerRun[Rate] = 0.1
+    lr: PerRun[Rate] = 2e-3
+    gamma: PerRun[Share] = 0.9
+    epochs: Annotated[int, Ge(1), Le(100)] = 2
+    """Passes over each rollout."""
+    minibatches: Annotated[int, Ge(1), Le(1_000)] = 4
+    """Steps of Adam per pass. Each takes some of the environments."""
+    clip: PerRun[Positive] = 0.2
+    """The change in an action's probability, as a share, beyond which it earns no more."""
+    trace: PerRun[Share] = 0.9
+    """The lambda of the advantages."""
+    entropy: PerRun[Weight] = 0.02
+    """Weight of the policy's entropy. It is annealed like the learning rate."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.envs % self.minibatches:
+            raise UserError(
+                f"envs must be a multiple of minibatches, {self.minibatches}, got {self.envs}"
+            )
 
 
 class Ippo(PolicyLearner):
@@ -48,18 +91,11 @@ class Ippo(PolicyLearner):
 
     @staticmethod
     def needs(config: IppoConfig, task: Task, team: Team) -> Needs:
-        check_training_options(config, task, team)
         head, gru = Agents.parts(config, team)
         central = Part("hidden", 1, (team.agents * head.widths[0], *config.hidden), 1)
-        rollout = config.envs * config.rollout
-        samples = {"envs": rollout, "eval_episodes": config.eval_episodes}
-        floats = floats_of([head, gru, head, central], samples)
-        floats["envs"] *= ACTIVATION_COPIES
-        return Needs(
-            memory={option: 4 * count for option, count in floats.items()},
-            activations=team.agents * rollout * max(config.hidden) // config.minibatches,
-            updates=config.epochs * config.minibatches * config.steps // rollout,
-        )
+        needs = rollout_needs(config, task, team, [head, gru, head, central])
+        passes = config.epochs * config.minibatches * config.steps // (config.envs * config.rollout)
+        return replace(needs, activations=needs.activations // config.minibatches, updates=passes)
 
     def new_critic(self) -> Network[Mlp]:
         sizes = self.agents.size, *self.config.hidden, 1

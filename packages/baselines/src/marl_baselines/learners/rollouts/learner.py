@@ -1,7 +1,7 @@
 """What the learners from rollouts do alike."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from torch import Tensor
@@ -12,7 +12,7 @@ from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.mixture import Mode
 from marl_baselines.learners.agents import Act, Remembering
-from marl_baselines.learners.needs import WEIGHT_COPIES, Needs
+from marl_baselines.learners.needs import ACTIVATION_COPIES, Needs, Part, floats_of
 from marl_baselines.learners.networks import DeepLearner
 from marl_baselines.learners.rollouts.collector import RolloutCollector
 from marl_baselines.learners.rollouts.rollout import Rollout
@@ -20,7 +20,6 @@ from marl_baselines.nn.actions import sampled
 from marl_baselines.nn.layers import Shape
 from marl_baselines.nn.rng import RunRng
 
-ACTIVATION_COPIES = 5
 SLOWER_TO_REPAY = 10  # than with a replay: these take longer to compile, and gain less by it
 
 
@@ -73,23 +72,26 @@ class PolicyLearner(RolloutLearner, ABC):
         return [self.mode("sampled", self.sample, alone), self.mode("greedy", self.greedy, alone)]
 
 
-def check_training_options(config: RolloutConfig, task: Task, team: Team) -> None:
+def rollout_needs(config: RolloutConfig, task: Task, team: Team, parts: Sequence[Part]) -> Needs:
     if config.training_options:
         trained = replace(task, options={**task.options, **config.training_options}).codec().team
         if any(getattr(trained, x) != getattr(team, x) for x in ("agents", "obs_size", "actions")):
             raise UserError("training_options must not change the agents, observations or actions")
-
-
-def rollout_needs(
-    config: RolloutConfig, task: Task, team: Team, shapes: Mapping[str, Shape], copies: int = 1
-) -> Needs:
-    check_training_options(config, task, team)
-    widths = team.obs_size + sum(shape.inputs + shape.outputs for shape in shapes.values())
-    per_env = 4 * ACTIVATION_COPIES * team.agents * (widths + team.agents)
-    weights = copies * sum(shape.inputs * shape.outputs for shape in shapes.values())
-    memory = {"envs": config.envs * config.rollout * per_env, "hidden": 4 * WEIGHT_COPIES * weights}
+    rollout = config.envs * config.rollout
+    samples = {
+        "envs": rollout * ACTIVATION_COPIES,
+        "eval_episodes": config.eval_episodes * ACTIVATION_COPIES,
+    }
     return Needs(
-        memory=memory | {"eval_episodes": config.eval_episodes * per_env},
-        activations=team.agents * config.envs * config.rollout * max(config.hidden),
-        updates=config.steps // (config.envs * config.rollout) // SLOWER_TO_REPAY,
+        memory={option: 4 * count for option, count in floats_of(parts, samples).items()},
+        activations=team.agents * rollout * max(config.hidden),
+        updates=config.steps // rollout // SLOWER_TO_REPAY,
     )
+
+
+def parts_of(shapes: Mapping[str, Shape], team: Team, copies: int = 1) -> list[Part]:
+    """Each agent also holds its observation, and a number for each agent that it may hear."""
+    layers = [(shape.inputs, shape.outputs) for shape in shapes.values()]
+    return [
+        Part("hidden", copies, x, team.agents) for x in [*layers, [team.obs_size + team.agents]]
+    ]

@@ -1,11 +1,20 @@
 """MAPPO (Yu et al. 2022): IPPO with one critic, which sees all inputs and values every agent."""
 
+from dataclasses import dataclass
+
 from torch import Tensor
 
-from marl_baselines.learners.rollouts.ippo import Ippo
+from marl_baselines.learners.rollouts.ippo import Ippo, IppoConfig
 from marl_baselines.nn.batch import joined
 from marl_baselines.nn.mlp import Mlp
 from marl_baselines.nn.network import Network
+
+
+@dataclass(frozen=True, kw_only=True)
+class MappoConfig(IppoConfig):
+    """MAPPO (Yu et al. 2022): PPO, with a critic that sees what all agents see."""
+
+    algorithm, learner = "mappo", f"{__name__}:Mappo"
 
 
 class Mappo(Ippo):

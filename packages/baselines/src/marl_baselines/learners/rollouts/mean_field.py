@@ -7,23 +7,78 @@ moves towards lambda-returns that end in v(o') = sum over b of pi(b) Q'(o', b, m
     actor-critic:  pi is an actor that does not see m, and climbs ln pi(a) (return - v(o))
 """
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 
-from marl_baselines.config.rollouts import MeanFieldConfig
+from marl_baselines.config.base import (
+    Count,
+    Envs,
+    EpsilonConfig,
+    Names,
+    PerRun,
+    Positive,
+    Rate,
+    Share,
+    Weight,
+)
+from marl_baselines.config.deep import (
+    Length,
+)
+from marl_baselines.config.rollouts import RolloutConfig
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.coins import Coins
 from marl_baselines.exploration.mixture import Mode
 from marl_baselines.learners.needs import Needs
-from marl_baselines.learners.rollouts.learner import RolloutLearner, rollout_needs
+from marl_baselines.learners.rollouts.learner import RolloutLearner, parts_of, rollout_needs
 from marl_baselines.learners.rollouts.rollout import Rollout
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.actions import entropy_of, sampled, taken
 from marl_baselines.nn.layers import Layers, Net, Shape
 from marl_baselines.nn.mlp import one_hot
 from marl_baselines.nn.rng import RunRng
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeanFieldConfig(RolloutConfig):
+    steps: Count = 100_000
+    envs: Envs = 4
+    rollout: Length = 4
+    eval_interval: Count = 10_000
+    eval_episodes: Envs = 10
+    final_episodes: Envs = 50
+    mean_field: bool = True
+    """Let the critic see its team's mean action. Without it, the agents are independent."""
+    trace: PerRun[Share] = 0.7
+    """The lambda of the returns."""
+    tau: PerRun[Rate] = 0.05
+    """Share of the gap to the critic that its target closes per update."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MfQConfig(MeanFieldConfig, EpsilonConfig):
+    """Mean-field Q-learning (Yang et al. 2018): one network, which sees its team's mean action."""
+
+    algorithm, learner, strategies = "mf-q", f"{__name__}:MeanFieldQ", ("epsilon",)
+
+    epsilon_end: PerRun[Share] = 0.05
+    temperature: PerRun[Positive] = 0.05
+    """Of the softmax over Q-values in the targets."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MfAcConfig(MeanFieldConfig):
+    """Mean-field actor-critic (Yang et al. 2018): the critic sees its team's mean action."""
+
+    algorithm, learner, strategies = "mf-ac", f"{__name__}:MeanFieldAc", ("gumbel",)
+
+    explore: Names = strategies
+    """It samples from its own softmax."""
+    entropy: PerRun[Weight] = 0.1
+    """Weight of the policy's entropy. With less, a team may learn never to attack."""
 
 
 def shapes_of(config: MeanFieldConfig, team: Team, means: int) -> dict[str, Shape]:
@@ -63,7 +118,8 @@ class MeanFieldQ(RolloutLearner):
     def needs(config: MeanFieldConfig, task: Task, team: Team) -> Needs:
         if team.is_stateless or team.declared.get("observes_mean_action"):
             raise UserError(f"{task.name} has no state to see; use stateless-{config.algorithm}")
-        return rollout_needs(config, task, team, shapes_of(config, team, team.actions), copies=2)
+        parts = parts_of(shapes_of(config, team, team.actions), team, copies=2)
+        return rollout_needs(config, task, team, parts)
 
     def mean_action(self, obs: Tensor, action: Tensor) -> Tensor:
         """Return each agent's m [R, N, E, A], over those of its team who acted."""

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from marl_baselines.nn.batch import weighted_mean
+
 
 class Rollout(NamedTuple):
     """Episodes may begin and end anywhere in it."""
@@ -63,5 +65,4 @@ class Rollout(NamedTuple):
 
     def mean(self, values: Tensor) -> Tensor:
         """Average [R, N, T, E] over the agents that acted. Returns [R, 1]."""
-        total = (values * self.present).sum((1, 2, 3))
-        return (total / self.present.sum((1, 2, 3)).clamp(min=1))[:, None]
+        return weighted_mean(values, self.present)

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from marl_baselines.config.tabular import TabularConfig
 from marl_baselines.errors import UserError
 from marl_baselines.jit import bind
+from marl_baselines.learners.collector import Collector
 from marl_baselines.learners.stack import Stack
 from marl_baselines.learners.tabular import play
 from marl_baselines.learners.tabular.coins import CoinBlocks
@@ -21,14 +23,15 @@ from marl_baselines.seeding import derive_first
 SMALL_GAME = 9  # joint actions of two agents, up to which each action has its own metrics
 
 
-class TabularCollector:
+class TabularCollector(Collector):
     def __init__(self, stack: Stack, shared: Shared) -> None:
-        self.stack, self.shared, self.config = stack, shared, stack.config
+        super().__init__(stack)
+        self.shared, self.config = shared, stack.config
         team, runs = stack.team, len(stack.runs)
         assert team.numbering is not None
-        self.envs = stack.envs(runs, self.config.envs)
         slots = runs * self.config.envs
-        obs, flags = self._reset("training"), np.zeros(slots, np.bool_)
+        obs = np.array(self.first_obs(), np.float32, order="C").reshape(slots, team.agents, -1)
+        flags = np.zeros(slots, np.bool_)
         self.seen = play.Seen(obs, np.zeros(obs.shape[:2]), flags, flags.copy(), obs.copy())
         self.openings = team.numbering.of(obs[:: self.config.envs])  # [R, N]
         self.actions = np.zeros((slots, team.agents), np.int64)
@@ -40,7 +43,7 @@ class TabularCollector:
         self.counts = np.zeros((runs, play.JOINT_ACTIONS + joint_actions))
         self.earned = np.zeros(slots)
         keys = np.array(derive_first(stack.seeds, "acting"), np.uint64)
-        self.round, now = 0, np.zeros(1, np.int64)
+        now = np.zeros(1, np.int64)
         self.kept: dict[str, Any] = shared._asdict() | {"obs": obs, "keys": keys.view(np.int64)}
         self.kept |= {"now": now, "counts": self.counts, "earned": self.earned}
         self.learners = list(self._rules(steps))
@@ -49,7 +52,6 @@ class TabularCollector:
         self.kept |= {f"earlier.{at}": table for at, table in enumerate(self.earlier)}
 
         self.coins = CoinBlocks(stack)
-        self.coins.toss(0)
         acting = (steps, self.actions, shared, obs, team.numbering, self.coins.heads, keys, now)
         self._choose = bind(play.choose, *acting)
         paid = 1 if team.shared_reward else team.agents
@@ -67,16 +69,12 @@ class TabularCollector:
         for configs, seats in sides:
             yield rule_of(configs[0]).start(Seats(configs, seats, *common))
 
-    def _reset(self, purpose: str) -> play.Rows:
-        obs = self.envs.reset(self.stack.seeds, purpose)
-        return np.array(obs.reshape(-1, *obs.shape[2:]), np.float32, order="C")
-
     def advance(self, until: int) -> None:
         obs, reward, terminated, timed_out, last_obs = self.seen
-        step_envs, block = self.envs.vector.step, self.coins.rounds
-        while self.round * self.config.envs < until:
-            if self.round % block == 0:
-                self.coins.toss(self.round)
+        step_envs, block, envs = self.envs.vector.step, self.coins.rounds, self.config.envs
+        for now in range(self.step // envs, -(-until // envs)):
+            if now % block == 0:
+                self.coins.toss(now)
             self._checked(self._choose)
             obs[...], reward[...], terminated[...], timed_out[...], lasts = step_envs(self.actions)
             if len(lasts):
@@ -84,7 +82,7 @@ class TabularCollector:
             self._checked(self._record)
             for learn in self.learners:
                 learn()
-            self.round += 1
+            self.step += envs
 
     def _checked(self, call: Learn) -> None:
         try:
@@ -125,16 +123,9 @@ class TabularCollector:
     def tensors(self) -> Iterator[tuple[str, Tensor]]:
         return ((name, torch.from_numpy(array)) for name, array in self.kept.items())
 
-    def env_state(self) -> Any:
-        return self.envs.vector.get_state()
+    def restart(self, obs: NDArray[Any]) -> None:
+        self.seen.obs[:], self.earned[:] = obs.reshape(self.seen.obs.shape), 0
 
     def resume(self, step: int, env_state: Any) -> None:
-        self.round = step // self.config.envs
-        self.coins.toss(self.round)
-        if env_state is None:
-            self.seen.obs[:], self.earned[:] = self._reset(f"training from {step}"), 0
-        else:
-            self.envs.vector.set_state(env_state)
-
-    def close(self) -> None:
-        self.envs.vector.close()
+        super().resume(step, env_state)
+        self.coins.toss(step // self.config.envs)

@@ -3,9 +3,16 @@
 Q(s, a, b) moves towards r + gamma max Q(s'). The agent plays its half of the best joint action.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from marl_baselines.config.base import (
+    PerRun,
+    Share,
+)
 from marl_baselines.jit import kernel
+from marl_baselines.learners.tabular.nash_q import NashQConfig
 from marl_baselines.learners.tabular.seats import Learn, Seats
 from marl_baselines.learners.tabular.steps import (
     Flags,
@@ -17,6 +24,15 @@ from marl_baselines.learners.tabular.steps import (
     target,
     update,
 )
+
+
+@dataclass(frozen=True, kw_only=True)
+class FriendQConfig(NashQConfig):
+    """Friend-Q (Littman 2001): joint Q-values, played as if the other will help."""
+
+    algorithm = "friend-q"
+
+    alpha_power: PerRun[Share] = 0.6
 
 
 @kernel

@@ -5,9 +5,15 @@ WoLF it climbs faster while its equilibrium strategy would do at least as well.
 """
 
 from contextlib import closing
+from dataclasses import dataclass
 
 import numpy as np
 
+from marl_baselines.config.base import (
+    Count,
+    PerRun,
+    Positive,
+)
 from marl_baselines.config.tabular import ClimbingConfig
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
@@ -17,6 +23,25 @@ from marl_baselines.jit import kernel
 from marl_baselines.learners.tabular.seats import Learn, Seats, check_start
 from marl_baselines.learners.tabular.steps import Floats, Records, Shared
 from marl_baselines.seeding import derive
+
+
+@dataclass(frozen=True, kw_only=True)
+class IgaConfig(ClimbingConfig):
+    """Infinitesimal gradient ascent (Singh et al. 2000), for known 2x2 games."""
+
+    algorithm, joint = "iga", True
+
+    steps: Count = 10_000
+    eval_interval: Count = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class WolfIgaConfig(IgaConfig):
+    """WoLF-IGA (Bowling and Veloso 2002): gradient ascent that learns fast while losing."""
+
+    algorithm = "wolf-iga"
+
+    losing_rate: PerRun[Positive] = 4.0
 
 
 @kernel

@@ -3,9 +3,19 @@
 Q(s, a) moves towards r + gamma max Q(s'). The other agents count as part of the environment.
 """
 
+from dataclasses import dataclass
+
+from marl_baselines.config.tabular import QConfig
 from marl_baselines.jit import kernel
 from marl_baselines.learners.tabular.seats import Learn, Seats
 from marl_baselines.learners.tabular.steps import QTable, Records, Shared, be_greedy, target, update
+
+
+@dataclass(frozen=True, kw_only=True)
+class TabularIqlConfig(QConfig):
+    """Independent Q-learning (Tan 1993): each agent has a table over its own actions."""
+
+    algorithm = "tabular-iql"
 
 
 @kernel

@@ -5,12 +5,41 @@
 It plays a softmax of EV, which cools with each visit to the state.
 """
 
+from dataclasses import dataclass
+from typing import Literal
+
 import numpy as np
 
-from marl_baselines.config.tabular import JalConfig
+from marl_baselines.config.base import (
+    PerRun,
+    Positive,
+    Rate,
+    Share,
+)
+from marl_baselines.config.tabular import QConfig
 from marl_baselines.jit import kernel
 from marl_baselines.learners.tabular.seats import Learn, Seats
 from marl_baselines.learners.tabular.steps import Floats, QTable, Records, Shared, target, update
+
+
+@dataclass(frozen=True, kw_only=True)
+class JalConfig(QConfig):
+    """The joint-action learner (Claus and Boutilier 1998): it counts the other's actions."""
+
+    algorithm, joint = "jal", True
+
+    epsilon_start: PerRun[Share] = 0.0
+    scoring: Literal["expected", "optimistic", "independent"] = "expected"
+    """An action's score: its mean against the counts, its best case, or, as a control, a
+    Q-value that ignores the other's action."""
+    temperature: PerRun[Positive] = 16.0
+    """Of the softmax over scores, at first."""
+    temperature_decay: PerRun[Rate] = 0.99
+    """A state's temperature is multiplied by this at each visit."""
+    least_temperature: PerRun[Positive] = 0.01
+    """Where it stops."""
+    count_decay: PerRun[Rate] = 1.0
+    """A state's counts are multiplied by this at each visit."""
 
 
 @kernel

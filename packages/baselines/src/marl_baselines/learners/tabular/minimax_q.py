@@ -3,12 +3,43 @@
 Q(s, a, b) moves towards r + gamma V(s'), where V is the value of the zero-sum game Q(s).
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from marl_baselines.config.base import (
+    Count,
+    PerRun,
+    Rate,
+    Share,
+)
+from marl_baselines.config.tabular import QConfig
 from marl_baselines.games.simplex import maximin
 from marl_baselines.jit import compiled
+from marl_baselines.learners.tabular.friend_q import FriendQConfig
 from marl_baselines.learners.tabular.seats import Learn, Seats
 from marl_baselines.learners.tabular.steps import QTable, Records, Shared, target, update
+
+
+@dataclass(frozen=True, kw_only=True)
+class MinimaxQConfig(QConfig):
+    """Minimax-Q (Littman 1994): joint Q-values, played as a zero-sum game in each state."""
+
+    algorithm, joint = "minimax-q", True
+
+    steps: Count = 1_000_000
+    eval_interval: Count = 100_000
+    epsilon_start: PerRun[Share] = 0.2
+    initial_q: PerRun[float] = 1.0
+    alpha: PerRun[Rate] = 1.0
+    alpha_decay: PerRun[Rate] = 0.9999954
+
+
+@dataclass(frozen=True, kw_only=True)
+class FoeQConfig(FriendQConfig):
+    """Foe-Q (Littman 2001): Minimax-Q on one's own rewards, whatever the other's are."""
+
+    algorithm = "foe-q"
 
 
 @compiled

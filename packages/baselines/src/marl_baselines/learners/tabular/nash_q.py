@@ -4,9 +4,16 @@ Each moves towards that player's r + gamma V(s'), where V is its payoff in an eq
 game of both tables. That is a random pure one, or if there is none, the first mixed one.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from marl_baselines.config.tabular import TabularConfig
+from marl_baselines.config.base import (
+    PerRun,
+    Rate,
+    Share,
+)
+from marl_baselines.config.tabular import QConfig, TabularConfig
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.games.stage import check_enumerable
@@ -24,6 +31,18 @@ from marl_baselines.learners.tabular.steps import (
     target,
     update,
 )
+
+
+@dataclass(frozen=True, kw_only=True)
+class NashQConfig(QConfig):
+    """Nash-Q (Hu and Wellman 2003): both players' joint Q-values, played at an equilibrium."""
+
+    algorithm, joint = "nash-q", True
+
+    epsilon_start: PerRun[Share] = 1.0
+    gamma: PerRun[Share] = 0.99
+    alpha: PerRun[Rate] = 1.0
+    alpha_power: PerRun[Share] = 1.0
 
 
 @compiled

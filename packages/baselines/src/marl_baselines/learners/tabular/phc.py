@@ -4,11 +4,44 @@ The agent learns Q(s, a) as Q-learning does, and moves its strategy towards the 
 With WoLF the step is larger while the strategy does worse than its own average would.
 """
 
+from dataclasses import dataclass
+
+from marl_baselines.config.base import (
+    Count,
+    PerRun,
+    Positive,
+    Rate,
+    Share,
+)
+from marl_baselines.config.tabular import ClimbingConfig, QConfig
 from marl_baselines.jit import kernel
 from marl_baselines.learners.tabular.seats import Learn, Seats, check_start
 from marl_baselines.learners.tabular.steps import Floats, QTable, Records, Shared, target, update
 
 check = check_start
+
+
+@dataclass(frozen=True, kw_only=True)
+class PhcConfig(ClimbingConfig, QConfig):
+    """Policy hill-climbing (Bowling and Veloso 2002): Q-learning with a mixed strategy."""
+
+    algorithm = "phc"
+
+    steps: Count = 300_000
+    epsilon_start: PerRun[Share] = 0.05
+    alpha_slowing: PerRun[Share] = 1e-5
+    delta: PerRun[Rate] = 5e-5
+    delta_slowing: PerRun[Share] = 5e-5
+    """The step is divided by 1 + this * steps."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WolfPhcConfig(PhcConfig):
+    """WoLF-PHC (Bowling and Veloso 2002): hill-climbing that learns fast while losing."""
+
+    algorithm = "wolf-phc"
+
+    losing_rate: PerRun[Positive] = 2.0
 
 
 @kernel

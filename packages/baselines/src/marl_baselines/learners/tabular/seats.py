@@ -1,7 +1,7 @@
 """The agents that follow one rule, in every run of a stack. A rule is built from them.
 
-A rule is a module with a function `start(seats)`. If some games are beyond it, it also has
-`check(config, task, team)`, which raises `UserError` with the reason.
+A rule is a module with its options and a function `start(seats)`. If some games are beyond it, it
+also has `check(config, task, team)`, which raises `UserError` with the reason.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,8 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from marl_baselines.config import ALGORITHMS
-from marl_baselines.config.tabular import ClimbingConfig, TabularConfig
+from marl_baselines.config.tabular import ClimbingConfig, TabularConfig, tabular_kinds
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
@@ -20,10 +19,6 @@ from marl_baselines.jit import bind
 from marl_baselines.learners.tabular.steps import Floats, QTable, Records, Shared
 
 Learn: TypeAlias = Callable[[], None]  # takes in the latest steps
-
-_KINDS = [kind for kind in ALGORITHMS.values() if issubclass(kind, TabularConfig)]
-_NAMES = {name for kind in _KINDS for name in kind.per_run()}
-OPTIONS = np.dtype([(name, float) for name in sorted(_NAMES)])  # one type, so rules share code
 
 
 @dataclass(frozen=True)
@@ -70,7 +65,9 @@ class Seats:
 
     def bind(self, learn: Callable[..., None], *tables: Any) -> Learn:
         """Prepare the call `learn(steps, options, shared, *tables)`."""
-        options = np.zeros(len(self.configs), OPTIONS)
+        # All rules get the same type, so that they share compiled code.
+        names = sorted({name for kind in tabular_kinds().values() for name in kind.per_run()})
+        options = np.zeros(len(self.configs), [(name, float) for name in names])
         for name in set(self.config.rule_options()) & set(self.config.per_run()):
             options[name] = self.option(name)
         steps = self.steps[self.seats].reshape(-1)
@@ -78,7 +75,7 @@ class Seats:
 
 
 def rule_of(config: TabularConfig) -> Any:
-    return import_module(f"{__package__}.{config.rule}")
+    return import_module(type(config).__module__)
 
 
 def check_start(config: ClimbingConfig, task: Task, team: Team) -> None:

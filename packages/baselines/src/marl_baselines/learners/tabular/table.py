@@ -42,7 +42,7 @@ class TabularLearner:
                 f"bounds, with at most {MOST_STATES:,} combinations; those of {task.name} are not"
             )
         rules = [rule for rule in (config, config.other()) if rule is not None]
-        for rule in rules:
+        for rule in rules if config.opponent else [config]:
             if rule.joint and team.agents != 2:
                 raise UserError(
                     f"{rule.algorithm} is for games of two agents; {task.name} has {team.agents}"
