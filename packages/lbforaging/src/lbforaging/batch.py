@@ -37,6 +37,7 @@ class Batch:
         self._step: Parts = []
         self._reset: Parts = []
         count = len(generators)
+        stepper = play.stepper_for(game.rules, count)
         for ends in pairwise(np.linspace(0, count, min(threads, count) + 1, dtype=int)):
             slots = slice(*ends)
             own = Board(*(flat(field[slots]) for field in boards))
@@ -51,7 +52,7 @@ class Batch:
             )
             stepping = (ints, doubles, floats, flags, flags, flags)
             observe = bind(play.observe_batch, game.rules, own, free=(floats, flags))
-            step = bind(play.step_batch, game.rules, own, notes, claims, free=stepping)
+            step = bind(stepper, game.rules, own, notes, claims, free=stepping)
             reset = bind(play.reset_batch, game.rules, *dealing, free=(floats, flags, flags))
             self._observe.append((slots, observe))
             self._step.append((slots, step))
@@ -79,12 +80,16 @@ class Batch:
 
 
 def _run(parts: Parts, *arrays: NDArray[Any]) -> None:
-    calls = [(call, *[flat(array[slots]) for array in arrays]) for slots, call in parts]
-    others = [_pool(os.getpid()).submit(*call) for call in calls[1:]]
-    call, *arguments = calls[0]
+    if len(parts) == 1:
+        return parts[0][1](*map(flat, arrays))
+    (call, *arguments), *calls = [
+        (call, *[flat(x[slots]) for x in arrays]) for slots, call in parts
+    ]
+    others = [_pool(os.getpid()).submit(*other) for other in calls]
     call(*arguments)
     for other in others:
         other.result()
+    return None
 
 
 @cache

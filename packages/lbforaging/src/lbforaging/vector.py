@@ -157,11 +157,11 @@ class ForagingVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         info: dict[str, Any] = {}
         if self.autoreset_mode is AutoresetMode.SAME_STEP:
             to_reset = terminated | truncated
-            if to_reset.any():
+            if np.count_nonzero(to_reset):
                 info = _final_info(obs, to_reset, self._masks())
         else:
             to_reset, self._ended = self._ended, terminated | truncated
-        if to_reset.any():
+        if np.count_nonzero(to_reset):
             self._batch.reset(obs, to_reset, self._none)
         return obs, rewards, terminated, truncated, info | self._masks()
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, TypeAlias
 
-from lbforaging.kernels.jit import view_kernel
+from lbforaging.kernels.jit import part, view_kernel
 
 # One-dimensional arrays under numba and memoryviews in CPython.
 Ints: TypeAlias = Any
@@ -75,9 +75,3 @@ def board_in(rules: Rules, boards: Board, slot: int) -> Board:
         part(boards.food_cols, slot, rules.food_slots),
         part(boards.food_levels, slot, rules.food_slots),
     )
-
-
-@view_kernel
-def part(values: Ints, index: int, size: int) -> Ints:
-    """Return one of the equal parts that lie end to end in `values`."""
-    return values[index * size : (index + 1) * size]

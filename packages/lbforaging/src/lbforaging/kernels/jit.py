@@ -17,6 +17,8 @@ COMPILED = os.environ.get("NUMBA_DISABLE_JIT", "0") == "0" and find_spec("numba"
 
 if COMPILED:
     import numba
+    from numba.extending import intrinsic
+    from numba.np.arrayobj import make_array, populate_array
 
     # numba's cache watches only a function's own file, but kernels call across files.
     _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
@@ -36,17 +38,40 @@ def view_kernel(function: F) -> F:
     return cast("F", numba.njit(function, inline="always")) if COMPILED else function
 
 
+def part(values: Any, index: int, size: int) -> Any:
+    """Return one of the equal parts that lie end to end in `values`."""
+    return values[index * size : (index + 1) * size]
+
+
+def _unclipped_part(_: Any, values: Any, index: Any, size: Any) -> Any:
+    """The same in machine code. Clipping a slice to the array would take a fifth of a step."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        array = make_array(values)
+        whole, view = array(context, builder, given[0]), array(context, builder)
+        start = builder.gep(whole.data, [builder.mul(given[1], given[2])])
+        populate_array(view, start, [given[2]], whole.strides, whole.itemsize, meminfo=None)
+        return view._getvalue()
+
+    return values(values, numba.intp, numba.intp), emit
+
+
+if COMPILED:
+    part = intrinsic(_unclipped_part)  # type: ignore[assignment]
+
+
 def entry(function: F) -> F:
     """Mark a kernel that Python calls. Its machine code is cached on disk."""
     if not COMPILED:
         return function
-    function.__qualname__ += f"_{_SOURCE_HASH:08x}"  # names the cache file
+    constants = "".join(f"_{cell.cell_contents}" for cell in function.__closure__ or ())
+    function.__qualname__ += f"{constants}_{_SOURCE_HASH:08x}"  # names the cache file
     return cast("F", numba.njit(function, **_OPTIONS, nogil=True, cache=True))
 
 
 def flat(array: np.ndarray[Any, Any]) -> Any:
     """Return a flat view of a contiguous array, of the kind that kernels index fastest."""
-    return array.reshape(-1) if COMPILED else array.reshape(-1).data
+    return array.ravel() if COMPILED else array.ravel().data
 
 
 def flat_fields(fields: T) -> T:

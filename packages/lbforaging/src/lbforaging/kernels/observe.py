@@ -1,7 +1,7 @@
 """What the agents see: a vector of positions and levels, or a grid centred on the observer."""
 
-from lbforaging.kernels.board import FOODS_LEFT, Board, Floats, Rules, part
-from lbforaging.kernels.jit import kernel
+from lbforaging.kernels.board import FOODS_LEFT, Board, Floats, Rules
+from lbforaging.kernels.jit import kernel, part
 
 SLOT = 3  # row, column and level
 AGENT_LAYER, FOOD_LAYER, FREE_LAYER = range(3)

@@ -1,5 +1,8 @@
 """The calls that the environments make: a reset, a step or a look, at one board or a batch."""
 
+from collections.abc import Callable
+from functools import cache
+
 from lbforaging.kernels.board import (
     ACTIONS,
     Board,
@@ -9,15 +12,16 @@ from lbforaging.kernels.board import (
     Rules,
     Spawning,
     board_in,
-    part,
 )
 from lbforaging.kernels.draw import NextWord, Stream
-from lbforaging.kernels.jit import entry
+from lbforaging.kernels.jit import entry, part
 from lbforaging.kernels.observe import observe, observe_vectors
 from lbforaging.kernels.spawn import spawn
 from lbforaging.kernels.step import is_valid, step
 
 RUNNING, TERMINATED, TRUNCATED, BAD_ACTION = range(4)
+BOARDS_TO_SPECIALISE = 1_000  # fewer gain too little for the two seconds that compiling takes
+BOUNDLESS = 2**32  # a sight from which the compiler can tell that every cell is in it
 
 
 @entry
@@ -86,27 +90,63 @@ def observe_batch(rules: Rules, boards: Board, obs: Floats, chosen: Flags) -> No
             observe(rules, board_in(rules, boards, slot), part(obs, slot, obs_size))
 
 
-@entry
-def step_batch(
-    rules: Rules,
-    boards: Board,
-    notes: Ints,
-    claims: Ints,
-    actions: Ints,
-    rewards: Floats,
-    obs: Floats,
-    terminated: Flags,
-    truncated: Flags,
-    skip: Flags,
-) -> None:
-    """Step and observe every board that is not marked in `skip`."""
-    obs_size = len(obs) // len(skip)
-    for slot in range(len(skip)):
-        if not skip[slot]:
-            board = board_in(rules, boards, slot)
-            joint, paid = part(actions, slot, rules.agents), part(rewards, slot, rules.agents)
-            terminated[slot], truncated[slot] = step(rules, board, joint, paid, notes, claims)
-            observe(rules, board, part(obs, slot, obs_size))
+def stepper_for(rules: Rules, boards: int) -> Callable[..., None]:
+    """Return the entry that steps so many boards.
+
+    Many get one that is compiled for their numbers of agents and foods, with its loops unrolled.
+    """
+    usual = rules.observe_agent_levels and not rules.grid_observation
+    if boards < BOARDS_TO_SPECIALISE or not usual:
+        return _stepper()
+    sees_all = rules.sight >= max(rules.rows, rules.cols)
+    return _stepper(rules.agents, rules.food_slots, sees_all, rules.observer_first)
+
+
+@cache
+def _stepper(
+    agents: int = 0, food_slots: int = 0, sees_all: bool = False, observer_first: bool = False
+) -> Callable[..., None]:
+    @entry
+    def step_batch(
+        rules: Rules,
+        boards: Board,
+        notes: Ints,
+        claims: Ints,
+        actions: Ints,
+        rewards: Floats,
+        obs: Floats,
+        terminated: Flags,
+        truncated: Flags,
+        skip: Flags,
+    ) -> None:
+        """Step and observe every board that is not marked in `skip`."""
+        obs_size = len(obs) // len(skip)
+        if agents:  # the same rules, but with constants
+            rules = Rules(
+                rules.rows,
+                rules.cols,
+                agents,
+                food_slots,
+                BOUNDLESS if sees_all else rules.sight,
+                rules.max_steps,
+                rules.penalty,
+                rules.normalize_reward,
+                rules.shared_reward,
+                rules.terminate_on_timeout,
+                grid_observation=False,
+                observe_agent_levels=True,
+                observer_first=observer_first,
+                blocked_agents_defend=rules.blocked_agents_defend,
+                even_sight=rules.even_sight,
+            )
+        for slot in range(len(skip)):
+            if not skip[slot]:
+                board = board_in(rules, boards, slot)
+                joint, paid = part(actions, slot, rules.agents), part(rewards, slot, rules.agents)
+                terminated[slot], truncated[slot] = step(rules, board, joint, paid, notes, claims)
+                observe(rules, board, part(obs, slot, obs_size))
+
+    return step_batch
 
 
 @entry
