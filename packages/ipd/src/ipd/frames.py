@@ -1,7 +1,7 @@
 """Pictures and text of a match: the payoffs, the latest rounds and the scores."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,9 @@ def text(game: Game, match: Match) -> str:
 
 @cache
 def _font(size: int) -> Any:
-    return ImageFont.load_default(size)
+    font: Any = ImageFont.load_default(size)
+    font.getmask2 = lru_cache(1_024)(font.getmask2)  # frames repeat their words
+    return font
 
 
 def frame(game: Game, match: Match) -> NDArray[np.uint8]:

@@ -1,13 +1,15 @@
 """The PettingZoo interfaces. Importing this module puts the ids into PettingZoo's registries."""
 
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import numpy as np
 import pettingzoo
 from gymnasium.spaces import Box, Space
 from numpy.typing import NDArray
-from pettingzoo.utils import BaseWrapper, parallel_to_aec
+from pettingzoo.utils import OrderEnforcingWrapper
+from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
 from ipd import rules
 from ipd.game import MAX_ROUNDS, whole
@@ -27,7 +29,7 @@ def parallel_env(
 
 def env(id: str = "IteratedPrisonersDilemma-v0", **options: Any) -> "MatrixGameAECEnv":
     """Make an AEC env. The second player does not see the first one's choice."""
-    return MatrixGameAECEnv(parallel_to_aec(parallel_env(id, **options)))
+    return MatrixGameAECEnv(parallel_to_aec_wrapper(parallel_env(id, **options)))
 
 
 class MatrixGameParallelEnv(pettingzoo.ParallelEnv[str, Obs, Any]):
@@ -94,8 +96,15 @@ class MatrixGameParallelEnv(pettingzoo.ParallelEnv[str, Obs, Any]):
         self.single.close()
 
 
-class MatrixGameAECEnv(BaseWrapper[str, Obs, Any]):
+class MatrixGameAECEnv(OrderEnforcingWrapper[str, Obs, Any]):
     """Refuses a bad action in the turn in which it is given, and not when the last agent acts."""
+
+    # A wrapper finds these through `__getattr__`, which would take most of a turn.
+    agents: Any = property(attrgetter("env.agents"))
+    agent_selection: Any = property(attrgetter("env.agent_selection"))
+
+    def last(self, observe: bool = True) -> Any:
+        return self.env.last(observe)
 
     def step(self, action: Any) -> None:
         inner: Any = self.unwrapped

@@ -73,8 +73,8 @@ class MatrixGameEnv(gymnasium.Env[Obs, Any]):
 
     def checked(self, seat: int, action: Any) -> int:
         count = self.game.actions[seat]
-        if type(action) is int and 0 <= action < count:
-            return action
+        if isinstance(action, int | np.integer) and 0 <= action < count:
+            return int(action)
         if np.ndim(action) or action not in range(count):
             raise ValueError(
                 f"an action must be a whole number from 0 to {count - 1}, got {action!r}"

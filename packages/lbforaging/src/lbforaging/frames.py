@@ -1,7 +1,7 @@
 """Drawing a board with Pillow. It needs no display."""
 
 import colorsys
-from collections import Counter
+from collections import defaultdict
 from functools import lru_cache
 
 import numpy as np
@@ -15,7 +15,8 @@ CELL = PITCH - 1
 ZOOM = 4  # sprites are drawn this much larger and shrunk, which smooths their edges
 
 Colour = tuple[int, int, int]
-WHITE, BLACK, INK = (255, 255, 255), (0, 0, 0), (38, 42, 52)
+Sprite = tuple[int | None, int]  # an agent's index, or None for food; and its level
+WHITE, INK = (255, 255, 255), (38, 42, 52)
 FRUIT, SHINE, LEAF, STEM = (226, 58, 52), (250, 150, 138), (72, 166, 78), (104, 68, 40)
 SELECTED = (255, 240, 170)
 
@@ -24,29 +25,30 @@ def draw_frame(
     rows: int, cols: int, layout: Layout, selected: int | None = None
 ) -> NDArray[np.uint8]:
     """Return the board as [51 rows + 1, 51 cols + 1, 3]. `selected` highlights an agent."""
-    frame = Image.new("RGB", (PITCH * cols + 1, PITCH * rows + 1), WHITE)
-    for row in range(0, frame.height, PITCH):
-        frame.paste(BLACK, (0, row, frame.width, row + 1))
-    for col in range(0, frame.width, PITCH):
-        frame.paste(BLACK, (col, 0, col + 1, frame.height))
-    if selected is not None:
-        row, col, _ = layout.agents[selected]
-        frame.paste(
-            SELECTED, (col * PITCH + 1, row * PITCH + 1, (col + 1) * PITCH, (row + 1) * PITCH)
-        )
+    cells: dict[tuple[int, int], tuple[Sprite, ...]] = defaultdict(tuple)
+    for row, col, level in layout.foods:
+        cells[row, col] += ((None, level),)
+    for agent, (row, col, level) in enumerate(layout.agents):
+        cells[row, col] += ((agent, level),)
+    frame = np.full((PITCH * rows + 1, PITCH * cols + 1, 3), 255, np.uint8)
+    frame[::PITCH] = frame[:, ::PITCH] = 0
+    for (row, col), sprites in cells.items():
+        is_selected = any(agent == selected is not None for agent, _ in sprites)
+        inside = frame[row * PITCH + 1 :, col * PITCH + 1 :][:CELL, :CELL]
+        inside[...] = _cell(sprites, SELECTED if is_selected else WHITE)
+    return frame
 
-    pieces: list[tuple[int | None, int, int, int]] = [(None, *food) for food in layout.foods]
-    pieces += [(agent, *piece) for agent, piece in enumerate(layout.agents)]
-    crowd = Counter((row, col) for _, row, col, _ in pieces)
-    placed: Counter[tuple[int, int]] = Counter()
-    for agent, row, col, level in pieces:
-        # Before v4 agents can share a cell. They then shrink, and line up along its diagonal.
-        size = CELL if crowd[row, col] == 1 else 2 * CELL // 3
-        shift = (CELL - size) * placed[row, col] // max(1, crowd[row, col] - 1)
-        placed[row, col] += 1
+
+@lru_cache(maxsize=4096)
+def _cell(sprites: tuple[Sprite, ...], ground: Colour) -> NDArray[np.uint8]:
+    # Before v4 agents can share a cell. They then shrink, and line up along its diagonal.
+    size = CELL if len(sprites) == 1 else 2 * CELL // 3
+    cell = Image.new("RGB", (CELL, CELL), ground)
+    for place, (agent, level) in enumerate(sprites):
+        shift = (CELL - size) * place // max(1, len(sprites) - 1)
         sprite = _sprite(agent, level, size)
-        frame.paste(sprite, ((col + 1) * PITCH - size - shift, row * PITCH + 1 + shift), sprite)
-    return np.array(frame)
+        cell.paste(sprite, (CELL - size - shift, shift), sprite)
+    return np.array(cell)
 
 
 def agent_colour(agent: int) -> Colour:
@@ -78,7 +80,6 @@ class _Pen:
         self.draw.text(centre, str(level), WHITE, font, anchor="mm", stroke_width=1)
 
 
-@lru_cache(maxsize=4096)
 def _sprite(agent: int | None, level: int, size: int) -> Image.Image:
     pen = _Pen()
     if agent is None:  # an apple

@@ -1,6 +1,7 @@
 """The PettingZoo interfaces. Importing this module puts the ids into PettingZoo's registries."""
 
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import gymnasium
@@ -8,10 +9,12 @@ import numpy as np
 import pettingzoo
 from gymnasium.spaces import Space
 from numpy.typing import NDArray
-from pettingzoo.utils import BaseWrapper, parallel_to_aec
+from pettingzoo.utils import OrderEnforcingWrapper
+from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
 from lbforaging.checks import joint_actions
 from lbforaging.foraging import ForagingEnv
+from lbforaging.kernels.board import ACTIONS
 from lbforaging.registration import ENTRY_POINT, options_of
 
 Obs: TypeAlias = NDArray[np.float32]
@@ -26,7 +29,7 @@ def parallel_env(id: str | None = None, **options: Any) -> "ForagingParallelEnv"
 
 def env(id: str | None = None, **options: Any) -> "ForagingAECEnv":
     """Make an AEC env: agents choose in turn, and the board changes when the last has chosen."""
-    return ForagingAECEnv(parallel_to_aec(parallel_env(id, **options)))
+    return ForagingAECEnv(parallel_to_aec_wrapper(parallel_env(id, **options)))
 
 
 class ForagingParallelEnv(pettingzoo.ParallelEnv[str, Obs, Any]):
@@ -111,11 +114,19 @@ class ForagingParallelEnv(pettingzoo.ParallelEnv[str, Obs, Any]):
         self.foraging.close()
 
 
-class ForagingAECEnv(BaseWrapper[str, Obs, Any]):
+class ForagingAECEnv(OrderEnforcingWrapper[str, Obs, Any]):
     """Refuses a bad action in the turn in which it is given, and not when the last agent acts."""
 
+    # A wrapper finds these through `__getattr__`, which would take most of a turn.
+    agents: Any = property(attrgetter("env.agents"))
+    agent_selection: Any = property(attrgetter("env.agent_selection"))
+
+    def last(self, observe: bool = True) -> Any:
+        return self.env.last(observe)
+
     def step(self, action: Any) -> None:
-        if self.unwrapped.agents:
+        is_plain = isinstance(action, int | np.integer) and 0 <= action < ACTIONS
+        if not is_plain and self.unwrapped.agents:
             action = joint_actions([action], (1,))[0]
         super().step(action)
 

@@ -1,6 +1,6 @@
 """Drawing with smooth edges, in the colours that all arenas share."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,9 @@ def rgb(colour: str) -> Any:
 
 @cache
 def _font(size: float) -> Any:
-    return ImageFont.load_default(size * SMOOTHING)
+    font: Any = ImageFont.load_default(size * SMOOTHING)
+    font.getmask2 = lru_cache(1_024)(font.getmask2)  # frames repeat their words
+    return font
 
 
 class Canvas:

@@ -1,13 +1,15 @@
 """The PettingZoo interfaces. Importing this module puts the ids into PettingZoo's registries."""
 
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import numpy as np
 import pettingzoo
 from gymnasium.spaces import Box, Space
 from numpy.typing import NDArray
-from pettingzoo.utils import BaseWrapper, parallel_to_aec
+from pettingzoo.utils import OrderEnforcingWrapper
+from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
 from marl_arenas.core.checks import whole
 from marl_arenas.core.game import AGENT_INFO, MAX_STEPS
@@ -27,7 +29,7 @@ def parallel_env(id: str, **options: Any) -> "ArenaParallelEnv":
 
 def env(id: str, **options: Any) -> "ArenaAECEnv":
     """Make an AEC env: agents choose in turn, and the game moves when the last has chosen."""
-    return ArenaAECEnv(parallel_to_aec(parallel_env(id, **options)))
+    return ArenaAECEnv(parallel_to_aec_wrapper(parallel_env(id, **options)))
 
 
 class ArenaParallelEnv(pettingzoo.ParallelEnv[str, Any, Any]):
@@ -51,6 +53,7 @@ class ArenaParallelEnv(pettingzoo.ParallelEnv[str, Any, Any]):
         self.possible_agents, self.agents = [f"agent_{i}" for i in range(game.agents)], []
         self.observation_spaces = self._named(repeated(game.observed) for _ in range(game.agents))
         self.action_spaces = self._named(own_actions(game, i) for i in range(game.agents))
+        self._all = [dict.fromkeys(self.possible_agents, flag) for flag in (False, True)]
         self.state_space = repeated(game.observed, game.agents)
 
     def _named(self, values: Any) -> ByAgent:
@@ -77,20 +80,23 @@ class ArenaParallelEnv(pettingzoo.ParallelEnv[str, Any, Any]):
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         names = self.agents
-        if names and not (isinstance(actions, Mapping) and actions.keys() == set(names)):
+        if names and not (
+            isinstance(actions, Mapping) and actions.keys() == self.action_spaces.keys()
+        ):
             raise ValueError(f"expected a dict with an action for each agent, got {actions!r:.200}")
         obs, rewards, *flags, info = self.single.step([actions[name] for name in names])
         if any(flags):
             self.agents = []
-        terminated, truncated = (dict.fromkeys(names, flag) for flag in flags)
-        paid = self._named(map(float, rewards))
+        terminated, truncated = (self._all[flag].copy() for flag in flags)
+        paid = self._named(rewards.tolist() if self.game.crowd else rewards)
         return self._named(obs), paid, terminated, truncated, self._infos(info)
 
     def _infos(self, info: dict[str, Any]) -> ByAgent:
-        infos = {
-            name: {key: value[at] if key in AGENT_INFO else value for key, value in info.items()}
-            for at, name in enumerate(self.possible_agents)
-        }
+        each = [info.copy() for _ in self.possible_agents]
+        for key in info.keys() & AGENT_INFO:
+            for own, value in zip(each, info[key], strict=True):
+                own[key] = value
+        infos = self._named(each)
         for name in infos if "action_mask" in info else ():  # an agent may have fewer actions
             space: Any = self.action_spaces[name]
             infos[name]["action_mask"] = infos[name]["action_mask"][: space.n]
@@ -114,8 +120,15 @@ class ArenaParallelEnv(pettingzoo.ParallelEnv[str, Any, Any]):
         self.single.close()
 
 
-class ArenaAECEnv(BaseWrapper[str, Any, Any]):
+class ArenaAECEnv(OrderEnforcingWrapper[str, Any, Any]):
     """Refuses a bad action in the turn in which it is given, and not when the last agent acts."""
+
+    # A wrapper finds these through `__getattr__`, which would take most of a turn.
+    agents: Any = property(attrgetter("env.agents"))
+    agent_selection: Any = property(attrgetter("env.agent_selection"))
+
+    def last(self, observe: bool = True) -> Any:
+        return self.env.last(observe)
 
     def step(self, action: Any) -> None:
         space = self.action_space(self.agent_selection)
@@ -123,7 +136,8 @@ class ArenaAECEnv(BaseWrapper[str, Any, Any]):
             if isinstance(space, Box):
                 fits = np.shape(action) == space.shape and not np.isnan(action).any()
             else:
-                fits = np.ndim(action) == 0 and action in range(space.n)  # type: ignore[attr-defined]
+                action = int(action) if isinstance(action, np.integer) else action  # `in` is quick
+                fits = (type(action) is int or not np.ndim(action)) and action in range(space.n)  # type: ignore[attr-defined]
             if not fits:
                 raise ValueError(f"expected an action in {space}, got {action!r}")
         super().step(action)
