@@ -67,6 +67,7 @@ def test_an_id_without_a_version_is_recorded_with_one(tmp_path):
         ("--explore os:system", "no exploration strategy"),
         ("--explore nowhere:Scout", "nowhere"),
         ("--replay-size 2e9", "lower replay_size"),
+        ("--importance 0.5", "does nothing unless prioritised is on"),
         ("--config nowhere.toml", "nowhere.toml"),
     ],
 )
@@ -90,7 +91,7 @@ def test_a_run_is_never_overwritten(tmp_path, capsys):
 
 @pytest.mark.parametrize(
     ("command", "shown"),
-    [("train maddpg -h", "Discount."), ("list", "lbforaging: 18,900 ids"), ("report .", "epsilon")],
+    [("train -h", "wolf-phc"), ("list", "lbforaging: 18,900 ids"), ("report .", "epsilon")],
 )
 def test_quick_commands_do_without_torch(tmp_path, command, shown):
     marl(tmp_path)

@@ -15,7 +15,7 @@ from support.tables import started, train_tables
 
 VALUES, POLICIES = ["iql", "vdn", "qmix"], ["ippo", "mappo"]
 SMALL = {"hidden": (16, 16), "envs": 20, "lr": 0.01, "compile": "off", "precision": "float32"}
-SMALL |= {"eval_episodes": 20, "final_episodes": 100, "device": "cpu", "memory": 16}
+SMALL |= {"eval_episodes": 20, "final_episodes": 100, "device": "cpu"}
 REPLAY = {"warmup_steps": 200, "replay_size": 6000, "batch_size": 128, "update_interval": 20}
 ROLLOUTS = {"rollout": 4, "minibatches": 2}
 FORAGING = {"env": "Foraging-5x5-2p-1f-v4", "env_options": {"max_cycles": 7}}
@@ -23,7 +23,8 @@ MANY = "GaussianSqueeze-v0"
 
 
 def small(algorithm, **options):
-    return SMALL | (REPLAY if algorithm in VALUES else ROLLOUTS) | options
+    memory = {"memory": 16} if options.get("recurrent") else {}
+    return SMALL | (REPLAY if algorithm in VALUES else ROLLOUTS) | memory | options
 
 
 def trained(out, algorithm, **options):

@@ -27,7 +27,7 @@ def watched(collector, steps):
     rounds, seen = [], collector.seen
     for _ in range(steps):
         obs = seen.obs.copy()
-        collector.advance((collector.round + 1) * collector.config.envs)
+        collector.advance(collector.step + collector.config.envs)
         reached = seen.obs.copy()
         reached[seen.timed_out] = seen.last_obs[seen.timed_out]
         outcome = collector.actions, seen.reward, seen.terminated

@@ -13,6 +13,7 @@ from marl_baselines.nn.rng import RunRng
 
 ILLEGAL = -1e9  # a logit that never wins, and leaves no NaN where every action has it
 
+WIDEST_COPIED = 128  # shared inputs that cost less to copy for each network than a product does
 Masks = Sequence[Tensor]  # for each hidden layer, [R, N, B, H] factors on its output
 
 
@@ -49,11 +50,18 @@ class Mlp:
         scaled = first.unflatten(-1, (self.sizes[1], -1)) * factor
         return replace(self, weights=torch.cat([scaled.flatten(-2), rest], dim=-1))
 
-    def __call__(self, inputs: Tensor, masks: Masks | None = None) -> Tensor:
-        """Map [R, N or 1, B, in] to [R, N, B, out]."""
+    def __call__(
+        self, inputs: Tensor, masks: Masks | None = None, shared: Tensor | None = None
+    ) -> Tensor:
+        """Map [R, N or 1, B, in] to [R, N, B, out]. Any `shared` inputs [R, 1, B, S] go first."""
         # The batch is innermost in memory, which vectorises narrow layers and softmaxes.
         x = inputs.mT  # [R, N, in, B]
-        *hidden, last = self.layers()
+        *hidden, last = [(matrix, bias[..., None]) for matrix, bias in self.layers()]
+        if shared is not None and shared.shape[-1] <= WIDEST_COPIED:
+            x = torch.cat([shared.mT.expand(-1, x.shape[1], -1, -1), x], dim=-2)
+        elif shared is not None:
+            of_shared, of_own = hidden[0][0].tensor_split([shared.shape[-1]], dim=-1)
+            hidden[0] = of_own, self._linear(of_shared, hidden[0][1], shared.mT)
         for layer, (matrix, bias) in enumerate(hidden):
             x = (self._standardised if self.normed else self._linear)(matrix, bias, x).relu()
             if masks is not None:
@@ -67,15 +75,18 @@ class Mlp:
     def _standardised(self, matrix: Tensor, bias: Tensor, x: Tensor) -> Tensor:
         """Add layer normalisation (Ba et al. 2016), with no gain or bias of its own."""
         # Centred weights give centred outputs, and are far fewer.
-        centred = matrix - matrix.mean(-2, keepdim=True), bias - bias.mean(-1, keepdim=True)
+        centred = matrix - matrix.mean(-2, keepdim=True), bias - bias.mean(-2, keepdim=True)
         x = self._linear(*centred, x)
         return x * in_memory((x.square().mean(-2, keepdim=True) + 1e-5).rsqrt())
 
     def _linear(self, matrix: Tensor, bias: Tensor, x: Tensor) -> Tensor:
         if matrix.shape[-2] == 1:  # faster than a product, and a critic's value keeps its digits
-            return (matrix.mT * x).sum(-2, keepdim=True) + bias[..., None]
+            return (matrix.mT * x).sum(-2, keepdim=True) + bias
         dtype = self.products or matrix.dtype
-        return matrix.to(dtype) @ x.to(dtype) + bias[..., None]
+        matrix, x = matrix.to(dtype), x.to(dtype)
+        if x.shape[1] < matrix.shape[1]:  # as one wide layer, or `@` would copy the input for each
+            return torch.unflatten(matrix.flatten(1, 2) @ x[:, 0], 1, matrix.shape[1:3]) + bias
+        return matrix @ x + bias
 
 
 def dropout_masks(

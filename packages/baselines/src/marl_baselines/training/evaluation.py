@@ -12,7 +12,7 @@ from torch import Tensor
 from marl_baselines.envs.episodes import LONGEST_EPISODE, endless
 from marl_baselines.exploration.mixture import Mode
 from marl_baselines.learners.protocol import Learner
-from marl_baselines.nn.backend import Program
+from marl_baselines.nn.program import Program
 from marl_baselines.nn.rng import RunKeys
 
 MOST_OWN_RETURNS = 32  # agents, above which only the team's return is recorded

@@ -13,7 +13,7 @@ from marl_baselines.learners.networks import Annealing
 from marl_baselines.learners.replay.memory import Replay
 from marl_baselines.learners.replay.priorities import Priorities
 from marl_baselines.learners.tally import Tally
-from marl_baselines.nn.backend import Program
+from marl_baselines.nn.program import Program
 
 if TYPE_CHECKING:
     from marl_baselines.learners.replay.learner import ReplayLearner

@@ -32,8 +32,7 @@ class MaddpgConfig(NormedConfig, ContinuousConfig):
 
 def value(critic: Mlp, obs: Tensor, joint_action: Tensor) -> Tensor:
     """Return Q_i [R, n, B] for `obs` [R, N, B, D] and `joint_action` [R, n or 1, B, N * A]."""
-    state = joined(obs).expand(-1, joint_action.shape[1], -1, -1)
-    return critic(torch.cat([state.mT, joint_action.mT], dim=-2).mT)[..., 0]
+    return critic(joint_action, shared=joined(obs))[..., 0]
 
 
 def td_target(

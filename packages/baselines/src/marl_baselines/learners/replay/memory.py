@@ -94,7 +94,7 @@ class Replay:
     def draw(self, size: int, rng: RunRng) -> Places:
         """Draw transitions uniformly, with replacement."""
         age = rng.integers(self.whole().sum(1, keepdim=True), (size,))  # [R, B]
-        return Places(self.steps - 1 - age, rng.integers(self.envs, (size,)))
+        return Places(in_memory(self.steps - 1 - age), in_memory(rng.integers(self.envs, (size,))))
 
     def window(self, first: Places, length: int = 1) -> Window:
         """Return the same environments' steps from these on. Past the newest, none is present."""

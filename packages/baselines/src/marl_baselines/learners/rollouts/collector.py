@@ -14,7 +14,7 @@ from marl_baselines.envs.codec import TARGET
 from marl_baselines.learners.collector import Collector
 from marl_baselines.learners.rollouts.rollout import Rollout
 from marl_baselines.learners.tally import Tally
-from marl_baselines.nn.backend import Program
+from marl_baselines.nn.program import Program
 
 if TYPE_CHECKING:
     from marl_baselines.learners.rollouts.learner import RolloutLearner
