@@ -38,7 +38,7 @@ def register_all() -> None:
 
 
 def make_game(id: str, **options: Any) -> "Game":
-    if (name := id.removeprefix("marl_arenas:")) not in GAMES:
+    if (name := str(id).removeprefix("marl_arenas:")) not in GAMES:
         raise ValueError(f"unknown arena {id!r}; choose from {', '.join(GAMES)}")
     module, _, kind = GAMES[name].partition(":")
     game: Game = getattr(import_module(f"marl_arenas.{module}"), kind)(**options)

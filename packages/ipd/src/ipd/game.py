@@ -1,6 +1,7 @@
 """A game's options, checked. Every error names the option and the value."""
 
 import math
+import sys
 from numbers import Real
 from typing import Any
 
@@ -72,7 +73,7 @@ class Game:
         if opponent is not None and self.actions != (2, 2):
             raise ValueError(f"a scripted opponent needs a 2x2 game, got {self.actions}")
         self.agents = 2 if opponent is None else 1
-        if render_mode not in (None, *RENDER_MODES):
+        if render_mode is not None and str(render_mode) not in RENDER_MODES:
             raise ValueError(f"render_mode must be one of {RENDER_MODES}, got {render_mode!r}")
         self.render_mode = render_mode
 
@@ -96,8 +97,9 @@ def whole(name: str, value: Any, low: int, high: int) -> int:
     return int(value)
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+def _is_number(value: Any) -> bool:
+    is_real = isinstance(value, Real) and not isinstance(value, bool)
+    return is_real and abs(value) <= sys.float_info.max  # NaN is not, nor is an int beyond floats
 
 
 def _chance(name: str, value: Any) -> float:
@@ -134,7 +136,7 @@ def _payoffs(preset: str, rows: Any, columns: Any, penalty: Any) -> Matrix:
 def _matrix(name: str, value: Any, also: str = "") -> Matrix:
     try:
         matrix = np.array(value, np.float64)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         matrix = np.empty(0)
     if matrix.shape == (4,):
         matrix = matrix.reshape(2, 2)

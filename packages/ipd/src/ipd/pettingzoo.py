@@ -24,7 +24,8 @@ def parallel_env(
     id: str = "IteratedPrisonersDilemma-v0", **options: Any
 ) -> "MatrixGameParallelEnv":
     """Make a Parallel env from a Gymnasium id, with the options of `ipd.game.Game`."""
-    return MatrixGameParallelEnv(preset=id.removeprefix("ipd:").removesuffix("-v0"), **options)
+    preset = str(id).removeprefix("ipd:").removesuffix("-v0")
+    return MatrixGameParallelEnv(preset=preset, **options)
 
 
 def env(id: str = "IteratedPrisonersDilemma-v0", **options: Any) -> "MatrixGameAECEnv":

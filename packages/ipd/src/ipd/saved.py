@@ -40,6 +40,6 @@ def restored(game: Game, state: Mapping[str, Any], slots: int) -> tuple[Match, A
                 raise ValueError(f"it has {field.size} values of {name}, but this env {slots}")
             if most < np.inf and not 0 <= int(field.min()) <= int(field.max()) <= most:
                 raise ValueError(f"its {name} is out of range")
-    except (KeyError, TypeError, OverflowError, ValueError) as error:
+    except (LookupError, TypeError, OverflowError, ValueError) as error:
         raise ValueError(f"this is no result of this game's get_state(): {error}") from None
     return Match(*fields), ended

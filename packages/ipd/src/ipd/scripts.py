@@ -17,7 +17,7 @@ SCRIPTS: dict[str, Callable[[Any, Any, Any, Any], Any]] = {
 
 def checked_script(name: str) -> str:
     if not isinstance(name, str) or name not in SCRIPTS:
-        raise ValueError(f"unknown script {name!r}; choose from {', '.join(SCRIPTS)}")
+        raise ValueError(f"unknown scripted opponent {name!r}; choose from {', '.join(SCRIPTS)}")
     return name
 
 

@@ -9,6 +9,12 @@ WORD = 2**64 - 1
 GOLDEN = 0x9E3779B97F4A7C15
 
 
+def checked_seed(seed: object) -> int:
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise ValueError(f"a seed must be an integer of at least 0, got {seed!r}")
+    return int(seed)
+
+
 def expand_seed(seed: int, count: int) -> list[int]:
     """Return the seeds that a vector env gives its `count` slots when it is reset with `seed`.
 
@@ -21,9 +27,8 @@ def key_of(seed: object, slot: int = 0) -> int:
     """Return the 64 bits from which a seed's episodes follow. None draws them from the system."""
     if seed is None:
         seed = np.random.SeedSequence().entropy
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise ValueError(f"a seed must be an integer of at least 0, got {seed!r}")
-    return int.from_bytes(blake2b(b"%d %d" % (seed, slot), digest_size=8).digest(), "little")
+    digest = blake2b(b"%d %d" % (checked_seed(seed), slot), digest_size=8).digest()
+    return int.from_bytes(digest, "little")
 
 
 def mixed(key: Any, count: Any) -> Any:

@@ -75,7 +75,7 @@ class MatrixGameEnv(gymnasium.Env[Obs, Any]):
         count = self.game.actions[seat]
         if isinstance(action, int | np.integer) and 0 <= action < count:
             return int(action)
-        if np.ndim(action) or action not in range(count):
+        if np.asarray(action, object).ndim or action not in range(count):
             raise ValueError(
                 f"an action must be a whole number from 0 to {count - 1}, got {action!r}"
             )

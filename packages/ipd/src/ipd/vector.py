@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ipd import rules, saved
 from ipd.game import Game, whole
-from ipd.seeding import expand_seed, key_of
+from ipd.seeding import checked_seed, expand_seed, key_of
 
 MAX_ENVS = 2**22
 
@@ -73,7 +73,7 @@ class MatrixGameVectorEnv(VectorEnv[Obs, Any, NDArray[Any]]):
         if len(seeds) != self.num_envs:
             raise ValueError(f"expected {self.num_envs} seeds, got {len(seeds)}")
         hashed = cache(key_of)
-        given = {slot: hashed(entry) for slot, entry in enumerate(seeds) if entry is not None}
+        given = {slot: hashed(checked_seed(x)) for slot, x in enumerate(seeds) if x is not None}
         if self._matches is None and chosen.all():
             self._matches = rules.Match(*(np.zeros(self.num_envs, kind) for kind in saved.TYPES))
             self._matches.key[:] = np.random.default_rng().integers(2**63, size=self.num_envs)
@@ -115,9 +115,13 @@ class MatrixGameVectorEnv(VectorEnv[Obs, Any, NDArray[Any]]):
         return self._observed(), rewards, terminated, truncated, info
 
     def _checked(self, actions: Any) -> Obs:
-        given, shape = np.asarray(actions), (self.num_envs, self.game.agents)
+        try:
+            given = np.asarray(actions)
+        except ValueError:  # rows of different lengths
+            given = np.empty(0)
+        shape = self.num_envs, self.game.agents
         if given.shape != shape or given.dtype.kind not in "iuf":
-            raise ValueError(f"expected whole numbers of shape {shape}, got {actions!r:.200}")
+            raise ValueError(f"expected actions of shape {shape}, got {actions!r:.200}")
         checked = given.astype(np.int64, copy=False)
         outside = checked.view(np.uint64) >= self._counts  # a negative number is a huge one
         if checked is not given:

@@ -1,6 +1,6 @@
 """Checks of what callers pass in. Every error names the field and the value."""
 
-import math
+import sys
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any, TypeAlias
@@ -19,8 +19,9 @@ class OptionError(ValueError, AssertionError):
     """An impossible option. The established `lbforaging` API raises AssertionError for these."""
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+def _is_number(value: Any) -> bool:
+    is_real = isinstance(value, Real) and not isinstance(value, bool)
+    return is_real and abs(value) <= sys.float_info.max  # NaN is not, nor is an int beyond floats
 
 
 def whole(name: str, value: Any, low: int, high: int) -> int:
@@ -36,14 +37,15 @@ def finite(name: str, value: Any) -> float:
 
 
 def flag(name: str, value: Any) -> bool:
-    if value not in (True, False):  # the text "false" would count as true
+    # The text "false" would count as true.
+    if not isinstance(value, Real | np.bool_) or value not in (True, False):
         raise OptionError(f"{name} must be True or False, got {value!r}")
     return bool(value)
 
 
 def levels(name: str, value: Any, count: int) -> NDArray[np.int64]:
     """Return `count` levels from one level or from a sequence of them."""
-    values = list(value) if np.ndim(value) else [value] * count
+    values = list(value) if np.asarray(value, object).ndim else [value] * count
     if len(values) != count:
         raise OptionError(f"{name} must be one level or {count} of them, got {value!r}")
     return np.array([whole(name, level, 1, MAX_LEVEL) for level in values], np.int64)

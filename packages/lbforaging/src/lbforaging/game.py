@@ -74,14 +74,15 @@ class Game:
     ) -> None:
         if not isinstance(rules, str) or rules not in RULE_SETS:
             raise OptionError(f"rules must be one of {', '.join(RULE_SETS)}, got {rules!r}")
-        if np.shape(field_size) != (2,):
+        if np.asarray(field_size, object).shape != (2,):
             raise OptionError(f"field_size must be (rows, cols), got {field_size!r}")
-        if render_mode not in (None, *RENDER_MODES):
+        if render_mode is not None and str(render_mode) not in RENDER_MODES:
             raise OptionError(f"render_mode must be one of {RENDER_MODES}, got {render_mode!r}")
         version = RULE_SETS[rules]
         rows, cols = (whole("each side of field_size", side, 3, MAX_SIDE) for side in field_size)
         agents = whole("players", players, 1, MAX_AGENTS)
-        foods = whole("max_num_food", max_num_food if max_food is None else max_food, 1, MAX_FOODS)
+        named = ("max_num_food", max_num_food) if max_food is None else ("max_food", max_food)
+        foods = whole(*named, 1, MAX_FOODS)
         if max_cycles is not None:
             max_episode_steps = whole("max_cycles", max_cycles, 1, MAX_STEPS)
 

@@ -87,7 +87,7 @@ def _register(tasks: list[Task], versions: list[int]) -> None:
 
 def options_of(env_id: str) -> dict[str, Any]:
     """Return the options of a registered id. One with no version stands for the newest game."""
-    name = env_id.removeprefix("lbforaging:")
+    name = str(env_id).removeprefix("lbforaging:")
     spec = registry.get(name) or registry.get(f"{name}-v4")
     if spec is None or spec.entry_point != ENTRY_POINT:
         raise ValueError(

@@ -128,7 +128,7 @@ class ForagingVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
     def _seeds(self, seed: Any) -> Sequence[int | None]:
         if seed is None:
             return [None] * self.num_envs
-        if np.ndim(seed) == 0:
+        if np.asarray(seed, object).ndim == 0:
             return expand_seed(seed, self.num_envs)
         if len(seed) != self.num_envs:
             raise ValueError(f"expected {self.num_envs} seeds, got {len(seed)}")

@@ -16,11 +16,11 @@ from marl_arenas.core.checks import one_of, whole
 from marl_arenas.core.game import MAX_STEPS, Game
 from marl_arenas.core.jit import bind, thread_limit
 from marl_arenas.core.loops import Slots, loops
-from marl_arenas.core.seeding import stream_of
+from marl_arenas.core.seeding import checked_seed, stream_of
 from marl_arenas.registration import make_game
 
 RENDER_MODES = ["human", "rgb_array", "ansi"]
-MAX_OBSERVED_BYTES = 2**32
+MAX_OBSERVED_BYTES, MAX_STATE_BYTES = 2**32, 2**34
 NUMBERS_PER_THREAD = 30_000  # with fewer observed numbers, waking a thread costs what it saves
 
 Mask = NDArray[np.bool_]
@@ -52,11 +52,12 @@ class Batch:
 
         self._obs: Any = (self.count, game.agents, *game.observed.shape), game.observed.dtype
         observed = math.prod(self._obs[0])
-        if (size := observed * self._obs[1].itemsize) > MAX_OBSERVED_BYTES:
-            raise ValueError(
-                f"{self.count} of {game.id} make observations of {size:,} bytes a step; "
-                f"the limit is {MAX_OBSERVED_BYTES:,}"
-            )
+        self._check_size("observations", observed * self._obs[1].itemsize, MAX_OBSERVED_BYTES)
+        self.state = game.blank(1)
+        if self.count > 1:
+            each = sum(field.nbytes for field in self.state)
+            self._check_size("states", self.count * each, MAX_STATE_BYTES)
+            self.state = game.blank(self.count)
         if num_threads is None:
             num_threads = max(1, min(thread_limit(), observed // NUMBERS_PER_THREAD))
         self.threads = min(self.count, whole("num_threads", num_threads, 1, 1024))
@@ -65,9 +66,15 @@ class Batch:
         self._box = game.actions if isinstance(game.actions, spaces.Box) else None
         self._choices = np.array(0 if self._box else game.actions, np.uint64)
         self._actions = (*self._agents, *(self._box.shape if self._box else ()))
-        self.state = game.blank(self.count)
         streams, steps = np.zeros((self.count, 4), np.int64), np.zeros(self.count, np.int64)
         self.slots, self.started = Slots(streams, steps, np.ones(self.count, np.bool_)), False
+
+    def _check_size(self, what: str, size: int, limit: int) -> None:
+        if size > limit:
+            raise ValueError(
+                f"{self.count:,} of {self.game.id} make {what} of {size:,} bytes; "
+                f"the limit is {limit:,}"
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: x for name, x in vars(self).items() if name not in ("_start", "_advance")}
@@ -104,7 +111,8 @@ class Batch:
     def reset(self, chosen: Mask, seeds: Sequence[int | None] = ()) -> NDArray[Any]:
         """Start the chosen slots, each from its seed if it has one. Return all observations."""
         hashed = cache(stream_of)
-        streams = {e: hashed(x) for e, x in enumerate(seeds) if x is not None and chosen[e]}
+        given = {e: checked_seed(x) for e, x in enumerate(seeds) if x is not None}
+        streams = {e: hashed(seed) for e, seed in given.items() if chosen[e]}
         if not self.started and chosen.all():
             self.slots.rng[:] = np.random.default_rng().integers(2**32, size=(self.count, 4))
             self.started = True

@@ -1,7 +1,7 @@
 """Checks of options. Every error names the option and the value."""
 
-import math
 import os
+import sys
 from collections.abc import Collection
 from numbers import Real
 from typing import Any, TypeVar
@@ -16,8 +16,8 @@ T = TypeVar("T")
 
 
 def number(name: str, value: Any, low: float, high: float) -> float:
-    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-    if not (is_number and low <= value <= high):
+    is_real = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_real and abs(value) <= sys.float_info.max and low <= value <= high):
         raise ValueError(f"{name} must be a number from {low:,} to {high:,}, got {value!r}")
     return float(value)
 
@@ -33,14 +33,14 @@ def flag(name: str, value: Any) -> bool:
 
 
 def one_of(name: str, value: T, choices: Collection[Any]) -> T:
-    if value not in list(choices):
+    if np.asarray(value, object).ndim or value not in list(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(str, choices))}, got {value!r}")
     return value
 
 
 def read_arrays(file: Any) -> dict[str, Any]:
     try:
-        with ZipFile(path := os.fspath(file)) as listing:
+        with ZipFile(path := os.fsdecode(file)) as listing:
             if sum(entry.file_size for entry in listing.infolist()) > 32 * MAX_ENTRIES:
                 raise ValueError(f"it unpacks to over {32 * MAX_ENTRIES:,} bytes")
         with np.load(path) as archive:

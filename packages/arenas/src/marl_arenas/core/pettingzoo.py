@@ -131,13 +131,14 @@ class ArenaAECEnv(OrderEnforcingWrapper[str, Any, Any]):
         return self.env.last(observe)
 
     def step(self, action: Any) -> None:
-        space = self.action_space(self.agent_selection)
+        space: Any = self.action_space(self.agent_selection)
         if self.unwrapped.agents:
             if isinstance(space, Box):
-                fits = np.shape(action) == space.shape and not np.isnan(action).any()
+                fits = np.asarray(action, object).shape == space.shape and not np.isnan(action).any()
             else:
                 action = int(action) if isinstance(action, np.integer) else action  # `in` is quick
-                fits = (type(action) is int or not np.ndim(action)) and action in range(space.n)  # type: ignore[attr-defined]
+                is_one = type(action) is int or not np.asarray(action, object).ndim
+                fits = is_one and action in range(space.n)
             if not fits:
                 raise ValueError(f"expected an action in {space}, got {action!r}")
         super().step(action)

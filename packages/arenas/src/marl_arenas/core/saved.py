@@ -47,7 +47,7 @@ def restore(batch: Batch, state: Mapping[str, Any]) -> None:
             if not unpacking.eof:
                 raise ValueError(f"its {name} has another size")
             found.append((array, np.frombuffer(content, array.dtype).reshape(array.shape)))
-    except (KeyError, TypeError, ValueError, zlib.error) as error:
+    except (LookupError, TypeError, ValueError, zlib.error) as error:
         raise ValueError(f"this is no result of this env's get_state(): {error}") from None
     for array, values in found:
         array[...] = values

@@ -5,6 +5,12 @@ from hashlib import blake2b
 import numpy as np
 
 
+def checked_seed(seed: object) -> int:
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise ValueError(f"a seed must be an integer of at least 0, got {seed!r}")
+    return int(seed)
+
+
 def expand_seed(seed: int, count: int) -> list[int]:
     """Return the seeds that a vector env gives its `count` slots when it is reset with `seed`.
 
@@ -17,6 +23,4 @@ def stream_of(seed: object, slot: int = 0) -> bytes:
     """Return four 32-bit words. None draws them from the system."""
     if seed is None:
         seed = np.random.SeedSequence().entropy
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise ValueError(f"a seed must be an integer of at least 0, got {seed!r}")
-    return blake2b(b"%d %d" % (seed, slot), digest_size=16).digest()
+    return blake2b(b"%d %d" % (checked_seed(seed), slot), digest_size=16).digest()

@@ -76,7 +76,7 @@ class SwitchRiddle(Game):
         self.max_cycles = days = whole(
             "days", 4 * self.agents - 6 if days is None else days, 1, 10_000
         )
-        if schedule is not None and np.shape(schedule) != (days,):
+        if schedule is not None and np.asarray(schedule, object).shape != (days,):
             raise ValueError(
                 f"schedule must name a prisoner for each of {days} days, got {schedule!r}"
             )
