@@ -68,6 +68,7 @@ def test_an_id_without_a_version_is_recorded_with_one(tmp_path):
         ("--explore nowhere:Scout", "nowhere"),
         ("--replay-size 2e9", "lower replay_size"),
         ("--importance 0.5", "does nothing unless prioritised is on"),
+        pytest.param("--out " + "x" * 300, "too long", id="long path"),
         ("--config nowhere.toml", "nowhere.toml"),
     ],
 )
@@ -99,6 +100,13 @@ def test_quick_commands_do_without_torch(tmp_path, command, shown):
     done = subprocess.run([*python, *command.split()], capture_output=True, text=True, cwd=tmp_path)
     assert shown in done.stdout
     assert "torch" not in done.stderr.split()
+
+
+def test_a_reader_may_leave_early():
+    command = [sys.executable, "-m", "marl_baselines", "list"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""
 
 
 CLEAN = """\

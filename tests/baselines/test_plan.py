@@ -1,10 +1,11 @@
+import sys
 from dataclasses import replace
 
 import pytest
 
 from marl_baselines import UserError
 from marl_baselines.experiment import Experiment
-from marl_baselines.training.hardware import Hardware
+from marl_baselines.training.hardware import Hardware, free_memory
 from marl_baselines.training.plan import Planner, record_of
 from support.learning import STRATEGIES
 
@@ -86,3 +87,25 @@ def test_a_recorded_backend_is_reused_or_the_change_is_named():
     moved = other.recorded_stack(stack.runs, record_of(stack)).backend
     assert (moved.device, moved.precision, moved.compiled) == ("cpu", "float32", True)
     assert ["GPU" in other.notes[0], "bfloat16" in other.notes[1]] == [True, True]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="control groups are Linux's")
+@pytest.mark.parametrize(
+    ("membership", "caps"),
+    [
+        ("0::/", {"memory.max": 1000}),
+        ("0::/slurm/job/step", {"slurm/job/memory.max": 1000, "slurm/job/step/memory.max": "max"}),
+        ("5:cpu:/a\n4:memory:/hidden/by/docker", {"memory/memory.limit_in_bytes": 1000}),
+    ],
+    ids=["container", "slurm", "version 1"],
+)
+def test_a_control_group_caps_the_free_memory(tmp_path, membership, caps):
+    def write(name, content):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{content}\n")
+
+    write("proc/self/cgroup", membership)
+    assert free_memory(tmp_path) > 0
+    for name, cap in caps.items():
+        write(f"sys/fs/cgroup/{name}", cap)
+    assert free_memory(tmp_path) == 0

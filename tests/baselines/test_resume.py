@@ -145,6 +145,10 @@ def truncate(path):
     path.write_bytes(path.read_bytes()[:-100])
 
 
+def drop_a_record(path):
+    path.write_text(path.read_text().replace("compiled = false", ""))
+
+
 def make_newer(path):
     path.write_text(path.read_text().replace("format = 2", "format = 3"))
 
@@ -157,6 +161,7 @@ def make_newer(path):
         ("policies/epsilon-seed0.safetensors", truncate, "evaluate", "truncated"),
         ("policies/epsilon-seed0.safetensors", Path.unlink, "watch", "missing"),
         ("metrics.csv", lambda path: path.write_text("a,b\n1,2"), "report", "damaged"),
+        ("config.toml", drop_a_record, "resume --steps 900", "damaged"),
         *[("config.toml", make_newer, c, "format 3") for c in ("resume", "report", "evaluate")],
         *[("config.toml", Path.unlink, c, "no run folder") for c in ("resume", "plot", "watch")],
     ],
@@ -201,15 +206,20 @@ def test_a_folder_of_format_1_opens_whole(tmp_path):
     assert extended["step"].max() == 300
 
 
-def test_folders_of_format_1_of_the_other_families_open_whole(tmp_path):
-    shutil.unpack_archive(Path(__file__).parent / "more-of-format-1.zip", tmp_path)
+@pytest.mark.parametrize(("archive", "count"), [("more-of-format-1", 9), ("format-2", 5)])
+def test_released_folders_of_every_family_open_whole(tmp_path, archive, count):
+    shutil.unpack_archive(Path(__file__).parent / f"{archive}.zip", tmp_path)
     folders = list(map(RunFolder, tmp_path.iterdir()))
-    assert len(folders) == 9
+    assert len(folders) == count
     for folder in folders:
         logged = folder.metrics().query("seed == 0")
         assert set(marl_baselines.evaluate(folder, episodes=1)["step"]) == {40}
         extended = resume(folder, steps=50).metrics()
         assert extended.iloc[: len(logged)].equals(logged)
         assert extended["step"].max() == 50
+
+
+def test_an_option_that_format_1_lacks_has_the_value_that_it_had_then(tmp_path):
+    shutil.unpack_archive(Path(__file__).parent / "more-of-format-1.zip", tmp_path)
     config = RunFolder(tmp_path / "bicnet").experiment().config
     assert (config.lookahead, config.anneal) == (1, 1.0)  # whatever the defaults are

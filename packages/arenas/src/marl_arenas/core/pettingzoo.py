@@ -134,7 +134,9 @@ class ArenaAECEnv(OrderEnforcingWrapper[str, Any, Any]):
         space: Any = self.action_space(self.agent_selection)
         if self.unwrapped.agents:
             if isinstance(space, Box):
-                fits = np.asarray(action, object).shape == space.shape and not np.isnan(action).any()
+                fits = (
+                    np.asarray(action, object).shape == space.shape and not np.isnan(action).any()
+                )
             else:
                 action = int(action) if isinstance(action, np.integer) else action  # `in` is quick
                 is_one = type(action) is int or not np.asarray(action, object).ndim

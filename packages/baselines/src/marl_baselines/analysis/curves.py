@@ -52,9 +52,8 @@ def folders_of(paths: Folders) -> list[RunFolder]:
 def labels_of(experiment: Experiment, variant: str) -> tuple[str, str]:
     """Name a point's environment and its other settings. A config would bring in torch."""
     point = experiment.point(variant)
-    given = json.loads(point.pop("env_options", "null")) or experiment.options.get(
-        "env_options", {}
-    )
+    fixed = experiment.options.get("env_options", {})
+    given = json.loads(point.pop("env_options")) if "env_options" in point else fixed
     varied = [name for name in point if name.startswith(ENV_OPTION)]
     options = given | {name.removeprefix(ENV_OPTION): point.pop(name) for name in varied}
     env = point.pop("env", experiment.options.get("env"))

@@ -22,6 +22,8 @@ def report(
     references: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Return a row per environment, setting, strategy and mode, and one per reference policy."""
+    if threshold is not None and not math.isfinite(threshold):
+        raise UserError(f"threshold must be a finite number, got {threshold}")
     rows = [
         final_row(curves) | _curve_row(curves, threshold)
         for curves in curves_of(read_rows(paths, mode))

@@ -12,7 +12,7 @@ from marl_baselines.cli.parsing import REGISTRY
 from marl_baselines.cli.train import train_command
 from marl_baselines.errors import UserError
 
-USER_ERROR, INTERRUPTED = 2, 130
+USER_ERROR, INTERRUPTED, READER_LEFT = 2, 130, 141
 
 
 def main(args: Sequence[str] | None = None) -> None:
@@ -28,7 +28,13 @@ def main(args: Sequence[str] | None = None) -> None:
             config=(tyro.conf.OmitArgPrefixes, tyro.conf.OmitSubcommandPrefixes),
             registry=REGISTRY,
         )
-    except UserError as error:
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `marl list | head -1`; Python would complain again on leaving
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(READER_LEFT)
+    except (UserError, OSError) as error:
+        if isinstance(error, OSError) and error.filename is None:  # no path of the user's
+            raise
         print(f"marl: {error}", file=sys.stderr)
         sys.exit(USER_ERROR)
     except KeyboardInterrupt as interrupt:

@@ -32,7 +32,7 @@ def options(words: Sequence[str]) -> dict[str, Any]:
             raise ValueError(f"{name} is given twice")
         try:
             found[name] = ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
-        except (ValueError, SyntaxError):
+        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):  # all it raises
             found[name] = text
     return found
 

@@ -30,10 +30,10 @@ def find_task(env: str, options: Mapping[str, Any]) -> Task:
         if version is None:
             name = get_env_id(namespace, stem, find_highest_version(namespace, stem))
         return Task(f"{module_name}{colon}{name}", gymnasium.spec(name), options)
-    except (ImportError, TypeError, gymnasium.error.Error) as error:
+    except (ImportError, TypeError, ValueError, gymnasium.error.Error) as error:
         raise UserError(
-            f"unknown environment {env!r}: {str(error).rstrip('.')}. Name a Gymnasium id, "
-            "module:id, or a PettingZoo factory such as module:parallel_env"
+            f"unknown environment {env!r:.200}: {str(error).rstrip('.'):.500}. Name a Gymnasium "
+            "id, module:id, or a PettingZoo factory such as module:parallel_env"
         ) from None
 
 

@@ -27,9 +27,11 @@ def choose_runs(
         and words <= set(run.variant.split())
     ]
     if not chosen:
+        asked = " ".join(sorted(words) + [f"seed={seed}"] * (seed is not None))
+        points = f"its first point is {runs[0].variant}" if runs[0].variant else "it has no grid"
         raise UserError(
-            f"{folder.path} has no run with seed {seed} and variant {variant!r}; its seeds are "
-            f"{runs[0].seed} to {runs[-1].seed}, and its first variant is {runs[0].variant!r}"
+            f"{folder.path} has no run with {asked}; its seeds are {runs[0].seed} to "
+            f"{runs[-1].seed}, and {points}"
         )
     return chosen
 

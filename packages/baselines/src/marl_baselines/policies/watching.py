@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from marl_baselines.runs.folder import StrPath
 from marl_baselines.seeding import derive
 
 MOST_EPISODES = 1_000
+MOST_GIF_PIXELS = 2**30  # Pillow keeps every frame until the end, at a byte a pixel
 DEFAULT_FPS = 10
 
 
@@ -32,12 +34,10 @@ def watch(
     Each is cut after `steps`, by default the run's `eval_length`. One frame in `every` is shown.
     """
     steps = policy.run.config.eval_length if steps is None else steps
-    if every < 1 or not (steps is None or 1 <= steps <= LONGEST_EPISODE):
-        raise UserError(
-            f"every and steps must be from 1 to {LONGEST_EPISODE:,}, got {every}, {steps}"
-        )
-    if not 1 <= episodes <= MOST_EPISODES:
-        raise UserError(f"episodes must be from 1 to {MOST_EPISODES:,}, got {episodes}")
+    counts = {"episodes": (episodes, MOST_EPISODES), "every": (every, LONGEST_EPISODE)}
+    for name, (count, most) in (counts | {"steps": (steps, LONGEST_EPISODE)}).items():
+        if count is not None and not 1 <= count <= most:
+            raise UserError(f"{name} must be from 1 to {most:,}, got {count}")
     path = None if video is None else Path(video)
     if path is not None and path.suffix.lower() not in _WRITERS:
         raise UserError(f"a video is a .gif or an .mp4 file, got {path}")
@@ -67,7 +67,14 @@ def watch(
 
 
 def write_gif(path: Path, frames: Iterator[Any], fps: float) -> None:
-    images = map(Image.fromarray, frames)
+    def image(count: int, frame: Any) -> Image.Image:
+        if count * frame.shape[0] * frame.shape[1] > MOST_GIF_PIXELS:
+            raise UserError(
+                f"{count:,} such frames are too many for a GIF; write an .mp4, or raise --every"
+            )
+        return Image.fromarray(frame)
+
+    images = starmap(image, enumerate(frames, 1))
     next(images).save(path, save_all=True, append_images=images, duration=1000 / fps, loop=0)
 
 

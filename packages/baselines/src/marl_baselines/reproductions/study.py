@@ -176,7 +176,7 @@ def reproduce(
         scale=scale,
         tasks=tasks or [task for task in all_tasks if task not in left_out],
         preset=preset or next(iter(presets), ""),
-        threads=threads or (1 if scale == "smoke" else None),  # workers take seconds to start
+        threads=1 if threads is None and scale == "smoke" else threads,  # workers are slow to start
         console=plain_console(quiet),
     )
     module.run(study)

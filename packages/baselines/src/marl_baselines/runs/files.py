@@ -20,7 +20,8 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         draft.replace(path)
     except (OSError, SafetensorError) as error:
-        raise UserError(f"cannot write {path}: {error}. What was saved before is whole") from None
+        cause = getattr(error, "strerror", None) or error
+        raise UserError(f"cannot write {path}: {cause}. What was saved before is whole") from None
     finally:
         with suppress(OSError):
             draft.unlink()

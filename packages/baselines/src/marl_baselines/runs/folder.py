@@ -51,6 +51,8 @@ class RunFolder:
             return [(self.policy_file(run), None) for run in runs]
         stacks = [record["runs"] for record in self.made_with()["stacks"]]
         places = {name: (names[0], row) for names in stacks for row, name in enumerate(names)}
+        if new := [run.name for run in runs if run.name not in places]:
+            raise UserError(f"{self.path} has not trained {new[0]} yet; go on by `marl resume`")
         found = [places[run.name] for run in runs]
         return [(self.policies / f"{first}.safetensors", row) for first, row in found]
 
@@ -70,7 +72,10 @@ class RunFolder:
 
     def made_with(self) -> dict[str, Any]:
         """Return the versions, the processor and the stacks that the results depend on."""
-        return dict(self._recorded()["made_with"])
+        match found := self._recorded()["made_with"]:
+            case {"versions": dict(), "stacks": list(stacks)} if all(map(_is_stack, stacks)):
+                return dict(found)
+        raise UserError(f"{self.config_file} is damaged: its made_with is not as marl wrote it")
 
     def metrics(self) -> pd.DataFrame:
         return read_metrics(self.metrics_file)
@@ -114,3 +119,10 @@ class RunFolder:
         finally:
             self.stop_file.unlink(missing_ok=True)
             lock.release()
+
+
+def _is_stack(record: Any) -> bool:
+    match record:
+        case {"runs": [str(), *_], "device": str(), "compiled": bool(), "threads": int()}:
+            return record.get("precision") in ("float32", "bfloat16")
+    return False

@@ -98,7 +98,7 @@ class Planner:
         """Return the bytes that one stack may take."""
         if self.hardware.gpus:  # a checkpoint passes through the host's memory
             return min(int(USABLE_GPU_MEMORY * self.hardware.gpu_memory), self.hardware.memory)
-        return self.hardware.memory - PROCESS_BYTES
+        return max(0, self.hardware.memory - PROCESS_BYTES)
 
     def _check_fits(self, config: Config, runs: int) -> None:
         needs = self.problem(config).needs.memory

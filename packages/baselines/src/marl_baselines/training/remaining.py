@@ -82,6 +82,8 @@ def _take_up(
     saved: dict[str, Any] = (
         read_notes(checkpoint) if checkpoint.exists() else {"step": 0, "rows": []}
     )
+    if not set(map(run_key, saved["rows"])) <= {run.key for run in runs}:
+        raise UserError(f"{checkpoint} holds other runs than {folder.config_file} records")
     left.add(stack, saved["step"])
     left.rows += saved["rows"]  # those logged after the checkpoint will be made again
 
