@@ -215,7 +215,7 @@ def test_released_folders_of_every_family_open_whole(tmp_path, archive, count):
         logged = folder.metrics().query("seed == 0")
         assert set(marl_baselines.evaluate(folder, episodes=1)["step"]) == {40}
         extended = resume(folder, steps=50).metrics()
-        assert extended.iloc[: len(logged)].equals(logged)
+        assert extended.iloc[: len(logged)].equals(logged.astype(extended.dtypes))
         assert extended["step"].max() == 50
 
 
