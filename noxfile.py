@@ -92,19 +92,22 @@ def envs(session: nox.Session, numba: bool, gymnasium: str) -> None:
 
 
 @nox.session
-@nox.parametrize("package", list(ENVIRONMENTS))
+@nox.parametrize("package", [*ENVIRONMENTS, "baselines", "root"])
 def build(session: nox.Session, package: str) -> None:
-    """Build wheel and sdist; install each alone, and play an episode outside the checkout."""
+    """Install a wheel, an sdist and the last commit's git URL, each alone, and use them."""
     install(session, "build")
-    script = Path("tests/peers/play_installed.py").resolve()
+    root, script = Path.cwd(), Path("tests/peers/use_installed.py").resolve()
+    beside = ["--constraint", root / "constraints.txt", *["mpe2"] * (package == "baselines")]
     with tempfile.TemporaryDirectory() as folder:
-        session.run("python", "-m", "build", "--outdir", folder, f"packages/{package}", silent=True)
-        with session.chdir(folder):
-            for index, archive in enumerate(sorted(Path().iterdir())):
-                scripts = Path(f"clean{index}/bin").resolve()
-                session.run("python", "-m", "venv", scripts.parent)
-                session.run(scripts / "pip", "install", archive, external=True, silent=True)
-                session.run(scripts / "python", script, package, external=True)
+        sources: list[Path | str] = [f"git+{root.as_uri()}"]
+        if package != "root":  # which only points at the others
+            session.run("python", "-m", "build", "-o", folder, f"packages/{package}", silent=True)
+            sources = [*Path(folder).iterdir(), f"{sources[0]}#subdirectory=packages/{package}"]
+        for source in sources:
+            with tempfile.TemporaryDirectory() as clean, session.chdir(clean):
+                session.run("python", "-m", "venv", "venv")
+                session.run("venv/bin/pip", "install", source, *beside, external=True, silent=True)
+                session.run("venv/bin/python", script, package, external=True)
 
 
 @nox.session

@@ -7,8 +7,10 @@ import tomli_w
 
 import marl_baselines
 from marl_baselines import UserError
+from marl_baselines.analysis.curves import labels_of
 from marl_baselines.cli import main
 from marl_baselines.config_file import read_experiment
+from marl_baselines.experiment import Experiment
 from support.jobs import LONG, checkpoints, wait_for
 from support.learning import SMALL, final, scores, train
 
@@ -49,6 +51,13 @@ def test_finished_work_is_never_redone_when_the_sweep_grows(tmp_path):
     kept = grown.metrics().query("variant == 'gamma=0.5' and seed == 0 and explore == 'epsilon'")
     assert kept.reset_index(drop=True).equals(rows)
     assert marl_baselines.resume(grown, quiet=True).metrics().equals(grown.metrics())
+
+
+def test_a_report_parts_a_points_environment_from_its_other_settings():
+    grid = {"env": ["A-v0"], "env_options.rules": ["a b=c"], "hidden": [[8, 8]]}
+    experiment = Experiment("maddpg", {"env_options": {"sight": 2}}, grid)
+    (variant,) = experiment.variants
+    assert labels_of(experiment, variant) == ("A-v0 sight=2 rules=a b=c", "hidden=[8,8]")
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 
 from lbforaging.foraging import ForagingEnv
+from lbforaging.kernels.play import BOARDS_TO_SPECIALISE
 from support.episodes import SEEDS, listed, rollout
 from support.foraging import games, random_actions
 
@@ -26,6 +27,18 @@ def test_reseeding_forgets_everything_before(options, seed):
     rollout(used, actions[:50])
     assert listed(used.reset(seed=seed)[0]) == listed(new.reset(seed=seed)[0])
     assert rollout(used, actions) == rollout(new, actions)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"players": 3, "sight": 2, "rules": "v3"}, {"field_size": (5, 9), "rules": "thesis"}],
+)
+def test_a_batch_with_a_kernel_of_its_own_plays_as_a_small_one(options):
+    large, small = (gymnasium.make_vec(ID, n, **options) for n in (BOARDS_TO_SPECIALISE, 50))
+    assert listed(large.reset(seed=0)[0][:50]) == listed(small.reset(seed=0)[0])
+    for joint in random_actions(0, 60, *large.action_space.shape):
+        pairs = zip(large.step(joint)[:4], small.step(joint[:50])[:4], strict=True)
+        assert all(np.array_equal(many[:50], few) for many, few in pairs)
 
 
 def test_a_list_of_seeds_may_repeat_and_leave_slots_alone():

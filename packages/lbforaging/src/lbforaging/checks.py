@@ -59,8 +59,8 @@ def joint_actions(actions: Any, shape: tuple[int, ...]) -> NDArray[np.int64]:
         raise ValueError(f"expected actions of shape {shape}, got {actions!r}") from None
     if given.shape not in (shape, (*shape, 1)):
         raise ValueError(f"expected actions of shape {shape}, got shape {given.shape}: {given}")
-    # Without its sign, a negative number is a huge one.
-    if given.dtype.kind not in "iu" or np.count_nonzero(given.astype(np.uint64) >= ACTIONS):
+    kind = given.dtype.kind  # without its sign, a negative number is a huge one
+    if kind not in "iu" or given.astype(np.int64, copy=False).view(np.uint64).max() >= ACTIONS:
         for action in np.asarray(actions, object).flat:
             if action not in range(ACTIONS):
                 raise ValueError(f"an action must be a whole number from 0 to 5, got {action!r}")

@@ -187,8 +187,8 @@ def list_all() -> None:
     """List the algorithms, the exploration strategies, the environments and the reproductions."""
     from marl_baselines.envs.lookup import environment_packages
 
-    print(f"Algorithms: {', '.join(ALGORITHMS)}\nStrategies: {', '.join(STRATEGIES)}")
-    print("Environments:")
+    print("Algorithms:", *(f"  {name}: {what}" for name, (_, what) in ALGORITHMS.items()), sep="\n")
+    print(f"Strategies: {', '.join(STRATEGIES)}\nEnvironments:")
     for package, ids in environment_packages().items():
         many = f"{len(ids):,} ids, {' to '.join(ids[:1] + ids[-1:])}"
         print(f"  {package}: {many if len(ids) > MOST_LISTED else ', '.join(ids)}")

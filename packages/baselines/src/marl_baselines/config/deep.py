@@ -5,13 +5,7 @@ from typing import Annotated, Literal, Self
 
 from annotated_types import Ge, Le, Len
 
-from marl_baselines.config.base import (
-    Config,
-    Count,
-    PerRun,
-    Positive,
-    Rate,
-)
+from marl_baselines.config.base import Config, Count, PerRun, Positive, Rate
 
 Width = Annotated[int, Ge(1), Le(16_384)]
 Widths = Annotated[tuple[Width, ...], Len(1, 16)]

@@ -16,10 +16,7 @@ from marl_baselines.config.base import (
     Steps,
     Weight,
 )
-from marl_baselines.config.deep import (
-    AnnealedConfig,
-    BatchSize,
-)
+from marl_baselines.config.deep import AnnealedConfig, BatchSize
 from marl_baselines.errors import UserError
 
 Lookahead = Annotated[int, Ge(1), Le(50)]

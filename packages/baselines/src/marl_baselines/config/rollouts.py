@@ -3,13 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from marl_baselines.config.base import (
-    Envs,
-    PerRun,
-    Positive,
-    Rate,
-    Share,
-)
+from marl_baselines.config.base import Envs, PerRun, Positive, Rate, Share
 from marl_baselines.config.deep import DeepConfig, Length
 from marl_baselines.errors import UserError
 

@@ -7,9 +7,7 @@ from typing import Annotated, Any, Literal
 import torch
 from torch import Tensor
 
-from marl_baselines.config.base import (
-    OnlyWith,
-)
+from marl_baselines.config.base import OnlyWith
 from marl_baselines.config.deep import AnnealedConfig, NormedConfig, Width
 from marl_baselines.envs.team import Team
 from marl_baselines.learners.needs import Part

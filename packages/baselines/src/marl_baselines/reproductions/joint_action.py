@@ -3,9 +3,8 @@
 from collections import Counter
 from typing import Any
 
-import numpy as np
-
 from marl_baselines.policies.tables import load_tables
+from marl_baselines.reproductions.matrix_games import BRIEF, strategies_in
 from marl_baselines.reproductions.study import Study
 from marl_baselines.runs.folder import RunFolder
 
@@ -31,7 +30,8 @@ def run(study: Study) -> None:
     with study.picture("joint-action", title, columns=3) as (in_time, variants, penalty):
         steps = study.by_scale(3_000, 150_000, 150_000)
         folder = _train(study, "climbing", seeds=few, steps=steps, eval_interval=1_000, **CLIMBING)
-        by_step = {step: _shares(_greedy(rows)) for step, rows in folder.metrics().groupby("step")}
+        evaluations = folder.metrics().groupby("step")
+        by_step = {step: _shares(strategies_in(rows).argmax(-1)) for step, rows in evaluations}
         del by_step[0]
         for at, (joint, payoff) in enumerate(PAYOFFS.items()):
             in_it = [shares[joint] for shares in by_step.values()]
@@ -67,18 +67,7 @@ def run(study: Study) -> None:
 
 
 def _train(study: Study, name: str, **options: Any) -> RunFolder:
-    quick: dict[str, Any] = {
-        "eval_episodes": 1,
-        "final_episodes": 1,
-        "env_options": {"max_cycles": 20},
-    }
-    return study.train(name, "jal", gamma=0.0, alpha=0.1, **quick, **options)
-
-
-def _greedy(rows: Any) -> Any:
-    """Return each run's likeliest joint action, from its rows of metrics."""
-    chances = rows.filter(like="_plays_").to_numpy().reshape(-1, 2, 2)
-    return np.concatenate([chances, 1 - chances.sum(-1, keepdims=True)], axis=-1).argmax(-1)
+    return study.train(name, "jal", gamma=0.0, alpha=0.1, **BRIEF, **options)
 
 
 def _ending(folder: RunFolder, variant: str | None = None) -> Any:

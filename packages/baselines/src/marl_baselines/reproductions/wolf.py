@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from marl_baselines.policies.tables import load_tables
+from marl_baselines.reproductions.matrix_games import BRIEF, strategies_in
 from marl_baselines.reproductions.study import Study
 from marl_baselines.runs.folder import RunFolder
 
@@ -51,22 +52,13 @@ def run(study: Study) -> None:
 
 
 def _train(study: Study, algorithm: str, env: str, **options: Any) -> RunFolder:
-    quick: dict[str, Any] = {
-        "eval_episodes": 1,
-        "final_episodes": 1,
-        "env_options": {"max_cycles": 20},
-    }
-    return study.train(
-        f"{algorithm}-{env.removesuffix('-v0')}", algorithm, env=env, **quick, **options
-    )
+    name = f"{algorithm}-{env.removesuffix('-v0')}"
+    return study.train(name, algorithm, env=env, **BRIEF, **options)
 
 
 def _strategies(folder: RunFolder) -> Any:
     """Return [seeds, evaluations, agents, actions]."""
-    rows = folder.metrics()
-    chances: Any = rows.filter(like="_plays_").to_numpy()
-    chances = chances.reshape(rows["seed"].nunique(), rows["step"].nunique(), 2, -1)
-    return np.concatenate([chances, 1 - chances.sum(-1, keepdims=True)], axis=-1)
+    return np.stack([strategies_in(rows) for _, rows in folder.metrics().groupby("seed")])
 
 
 def _trajectory(panel: Any, env: str, algorithm: str, strategies: Any) -> None:

@@ -3,16 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 
-from lbforaging.kernels.board import (
-    ACTIONS,
-    Board,
-    Flags,
-    Floats,
-    Ints,
-    Rules,
-    Spawning,
-    board_in,
-)
+from lbforaging.kernels.board import ACTIONS, Board, Flags, Floats, Ints, Rules, Spawning, board_in
 from lbforaging.kernels.draw import NextWord, Stream
 from lbforaging.kernels.jit import entry, part
 from lbforaging.kernels.observe import observe, observe_vectors

@@ -15,12 +15,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from marl_baselines.config.base import (
-    EpsilonConfig,
-    PerRun,
-    Rate,
-    Share,
-)
+from marl_baselines.config.base import EpsilonConfig, PerRun, Rate, Share
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError

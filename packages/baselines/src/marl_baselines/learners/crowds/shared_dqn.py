@@ -22,11 +22,7 @@ from marl_baselines.config.base import (
     Rate,
     Share,
 )
-from marl_baselines.config.deep import (
-    BatchSize,
-    DeepConfig,
-    Widths,
-)
+from marl_baselines.config.deep import BatchSize, DeepConfig, Widths
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError

@@ -8,11 +8,7 @@ import torch
 from torch import Tensor
 
 from marl_baselines.config import Config
-from marl_baselines.config.base import (
-    Count,
-    Envs,
-    Episodes,
-)
+from marl_baselines.config.base import Count, Envs, Episodes
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError

@@ -22,16 +22,8 @@ from marl_baselines.config.base import (
     Steps,
     Weight,
 )
-from marl_baselines.config.deep import (
-    BatchSize,
-    Width,
-)
-from marl_baselines.config.replay import (
-    ContinuousConfig,
-    Lookahead,
-    ReplayConfig,
-    ReplaySize,
-)
+from marl_baselines.config.deep import BatchSize, Width
+from marl_baselines.config.replay import ContinuousConfig, Lookahead, ReplayConfig, ReplaySize
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError

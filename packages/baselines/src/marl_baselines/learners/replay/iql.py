@@ -12,13 +12,7 @@ from typing import Annotated, Any
 import torch
 from torch import Tensor
 
-from marl_baselines.config.base import (
-    OnlyWith,
-    PerRun,
-    Positive,
-    Rate,
-    Share,
-)
+from marl_baselines.config.base import OnlyWith, PerRun, Positive, Rate, Share
 from marl_baselines.config.deep import BatchSize, Length, Widths
 from marl_baselines.config.replay import Lookahead, ReplayConfig
 from marl_baselines.envs.team import Team
@@ -141,7 +135,7 @@ class Iql(ReplayLearner):
             return losses, (Learned(metrics, errors.detach()), batch.obs.detach())
 
         learned, inputs = minimise_together(self.trained, loss)
-        batch = self.transitions(window)._replace(obs=inputs)
+        batch = window.steps.span(0, inputs.shape[2])._replace(obs=inputs)
         self.strategy.learn(OwnValue(batch, self.agents.head.fast), strategy_rng)
         self.move_targets()
         return learned

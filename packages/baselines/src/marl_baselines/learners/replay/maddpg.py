@@ -10,9 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from marl_baselines.config.deep import (
-    NormedConfig,
-)
+from marl_baselines.config.deep import NormedConfig
 from marl_baselines.config.replay import ContinuousConfig
 from marl_baselines.exploration.mixture import Mixture, Mode
 from marl_baselines.learners.replay.learner import Learned, ReplayLearner

@@ -13,18 +13,8 @@ import torch
 from annotated_types import Ge, Le
 from torch import Tensor
 
-from marl_baselines.config.base import (
-    Count,
-    Names,
-    PerRun,
-    Positive,
-    Rate,
-    Share,
-    Weight,
-)
-from marl_baselines.config.deep import (
-    Widths,
-)
+from marl_baselines.config.base import Count, Names, PerRun, Positive, Rate, Share, Weight
+from marl_baselines.config.deep import Widths
 from marl_baselines.config.rollouts import RolloutConfig
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team

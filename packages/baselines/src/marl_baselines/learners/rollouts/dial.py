@@ -14,18 +14,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from marl_baselines.config.base import (
-    Count,
-    EpsilonConfig,
-    PerRun,
-    Rate,
-    Share,
-    Weight,
-)
-from marl_baselines.config.deep import (
-    Length,
-    Widths,
-)
+from marl_baselines.config.base import Count, EpsilonConfig, PerRun, Rate, Share, Weight
+from marl_baselines.config.deep import Length, Widths
 from marl_baselines.config.rollouts import RolloutConfig
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team

@@ -23,9 +23,7 @@ from marl_baselines.config.base import (
     Share,
     Weight,
 )
-from marl_baselines.config.deep import (
-    Length,
-)
+from marl_baselines.config.deep import Length
 from marl_baselines.config.rollouts import RolloutConfig
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team

@@ -7,10 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from marl_baselines.config.base import (
-    PerRun,
-    Share,
-)
+from marl_baselines.config.base import PerRun, Share
 from marl_baselines.jit import kernel
 from marl_baselines.learners.tabular.nash_q import NashQConfig
 from marl_baselines.learners.tabular.seats import Learn, Seats

@@ -9,11 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from marl_baselines.config.base import (
-    Count,
-    PerRun,
-    Positive,
-)
+from marl_baselines.config.base import Count, PerRun, Positive
 from marl_baselines.config.tabular import ClimbingConfig
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team

@@ -10,12 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from marl_baselines.config.base import (
-    PerRun,
-    Positive,
-    Rate,
-    Share,
-)
+from marl_baselines.config.base import PerRun, Positive, Rate, Share
 from marl_baselines.config.tabular import QConfig
 from marl_baselines.jit import kernel
 from marl_baselines.learners.tabular.seats import Learn, Seats

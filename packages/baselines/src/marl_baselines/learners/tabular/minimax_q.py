@@ -7,12 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from marl_baselines.config.base import (
-    Count,
-    PerRun,
-    Rate,
-    Share,
-)
+from marl_baselines.config.base import Count, PerRun, Rate, Share
 from marl_baselines.config.tabular import QConfig
 from marl_baselines.games.simplex import maximin
 from marl_baselines.jit import compiled

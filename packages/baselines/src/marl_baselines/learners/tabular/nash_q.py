@@ -8,11 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from marl_baselines.config.base import (
-    PerRun,
-    Rate,
-    Share,
-)
+from marl_baselines.config.base import PerRun, Rate, Share
 from marl_baselines.config.tabular import QConfig, TabularConfig
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team

@@ -6,13 +6,7 @@ With WoLF the step is larger while the strategy does worse than its own average 
 
 from dataclasses import dataclass
 
-from marl_baselines.config.base import (
-    Count,
-    PerRun,
-    Positive,
-    Rate,
-    Share,
-)
+from marl_baselines.config.base import Count, PerRun, Positive, Rate, Share
 from marl_baselines.config.tabular import ClimbingConfig, QConfig
 from marl_baselines.jit import kernel
 from marl_baselines.learners.tabular.seats import Learn, Seats, check_start
