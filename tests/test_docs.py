@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from marl_baselines.cli import main
-from marl_baselines.config import config_class
+from marl_baselines.config import ALGORITHMS, config_class
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -55,3 +55,7 @@ def test_a_page_links_to_what_exists_and_its_examples_run(page, tmp_path, monkey
             for line in re.findall(r"^marl (.*)", shrunk(code), re.MULTILINE):
                 words = shlex.split(line, comments=True)
                 main(words + budget(words))
+
+
+def test_the_readme_names_every_algorithm():
+    assert set(ALGORITHMS) <= set(re.findall(r"`([\w-]+)`", (ROOT / "README.md").read_text()))

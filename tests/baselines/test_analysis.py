@@ -10,7 +10,11 @@ from scipy import stats
 
 import marl_baselines
 from marl_baselines import UserError
-from marl_baselines.analysis.statistics import improvement, interval
+from marl_baselines.analysis.statistics import (
+    improvement,
+    improvement_interval,
+    interquartile_interval,
+)
 from marl_baselines.cli import main
 from marl_baselines.experiment import Experiment
 from marl_baselines.runs.folder import RunFolder
@@ -56,23 +60,38 @@ def test_every_figure_of_a_report(folder, capsys):
     expected = {"seeds": 4, "failed": 0, "step": 400, "mean": 0.6, "iqm": 0.7, "best": 0.6}
     expected |= {"auc": (0.3 * 100 + 0.6 * 300) / 400, "reached": 4, "steps_to_threshold": 100}
     assert {name: thompson[name] for name in expected} == pytest.approx(expected)
-    assert 0.2 < thompson["ci_low"] < 0.6 < thompson["ci_high"] <= 0.8
+    student = stats.ttest_1samp([0.2, 0.6, 0.8, 0.8], 0).confidence_interval()
+    assert (thompson["ci_low"], thompson["ci_high"]) == pytest.approx(tuple(student))
     assert (thompson["algorithm"], thompson["env"]) == ("maddpg", "Foraging-8x8-2p-2f-v3")
-    expected = {"seeds": 3, "failed": 1, "mean": 0.35, "ci_low": 0.1, "ci_high": 0.6, "reached": 1}
+    expected = {"seeds": 3, "failed": 1, "mean": 0.35, "reached": 1}
     assert {name: epsilon[name] for name in expected} == pytest.approx(expected)
     assert epsilon["steps_to_threshold"] is None
 
 
-def test_the_interval_is_near_the_normal_one_for_many_seeds():
-    values = np.random.default_rng(0).normal(size=400)
-    exact = stats.norm.interval(0.95, values.mean(), stats.sem(values))
-    np.testing.assert_allclose(interval(values), exact, atol=0.01)
-    assert np.isnan(interval(values[:1])).all()
+@pytest.mark.parametrize("seeds", [2, 4, 5, 20])
+def test_intervals_cover_the_truth_however_few_the_seeds(seeds):
+    samples = np.random.default_rng(0).normal(size=(300, 2, seeds))
+    low, high = np.transpose([interquartile_interval(x) for x, _ in samples])
+    assert 0.91 < np.mean((low < 0) & (high > 0)) < 0.995
+    low, high = np.transpose([improvement_interval(x + 1, y) for x, y in samples])
+    truth = stats.norm.cdf(0.5**0.5)
+    assert np.mean((low < truth) & (high > truth)) > 0.92
 
 
-def test_the_chance_of_improvement_is_mann_whitneys(folder):
+def test_two_wins_of_two_leave_it_open_which_is_better():
+    wins, losses = np.array([3.0, 4]), np.array([1.0, 2])
+    low, high = improvement_interval(wins, losses)
+    assert 0 < low < 0.5
+    assert high == 1
+    assert improvement_interval(losses, wins) == pytest.approx((0, 1 - low))
+    assert improvement_interval(wins.repeat(5), losses.repeat(5))[0] > 0.7
+
+
+def test_the_chance_of_improvement_counts_every_pair(folder):
     first, second = np.random.default_rng(0).integers(5, size=(2, 20))
-    assert improvement(first, second) == pytest.approx(stats.mannwhitneyu(first, second)[0] / 400)
+    assert improvement(first, second) == pytest.approx(
+        (1 + np.sign(first[:, None] - second).mean()) / 2
+    )
     (row,) = marl_baselines.compare(folder).to_dict("records")
     assert (row["first"], row["second"]) == ("maddpg thompson", "maddpg epsilon")
     assert row["ci_low"] < row["improves"] == 6.5 / 8 < row["ci_high"]
@@ -91,7 +110,7 @@ def test_every_format_holds_the_same_figures(folder, capsys):
     assert pd.read_csv(io.StringIO(report("csv")))["mean"].tolist() == pytest.approx([0.6, 0.35])
     for style, mark in [("terminal", "---"), ("markdown", "|---"), ("latex", r"\toprule")]:
         assert mark in report(style)
-        assert "0.350 [0.100, 0.600]" in report(style)
+        assert "0.350 [-2.827, 3.527]" in report(style)
         assert "failed" in report(style)
     run = json.loads(report("marl-eval"))["marl"]["Foraging-8x8-2p-2f-v3"]["maddpg thompson"][
         "run_2"

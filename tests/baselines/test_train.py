@@ -1,4 +1,5 @@
 from dataclasses import fields
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -55,7 +56,7 @@ def test_the_run_folder_records_the_job(tmp_path):
     folder = train(tmp_path / "a", explore=["autoregressive", "gumbel"], seeds=2, steps=595)
     saved = tomllib.loads(folder.config_file.read_text())
     assert (saved.pop("format"), saved.pop("algorithm")) == (2, "maddpg")
-    assert saved.pop("made_with")["versions"]["lbforaging"] == "3.0.0"
+    assert saved.pop("made_with")["versions"]["lbforaging"] == version("lbforaging")
     assert set(saved) == {option.name for option in fields(MaddpgConfig)} - {"out", "eval_length"}
     assert saved["epsilon_steps"] == 297
     assert scores(train(tmp_path / "b", **saved)) == scores(folder)

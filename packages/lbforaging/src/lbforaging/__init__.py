@@ -8,7 +8,7 @@ from lbforaging.seeding import expand_seed
 if TYPE_CHECKING:
     from lbforaging.pettingzoo import env, parallel_env
 
-__version__ = "3.0.0"
+__version__ = "3.0.1"
 __all__ = ["env", "expand_seed", "parallel_env", "register_grid_envs", "register_v2_envs"]
 
 register_common_envs()

@@ -11,7 +11,7 @@ from matplotlib.ticker import EngFormatter
 
 from marl_baselines.analysis.curves import Curves, Folders, curves_of, read_rows, varying
 from marl_baselines.analysis.references import references_of
-from marl_baselines.analysis.statistics import interval
+from marl_baselines.analysis.statistics import mean_interval
 from marl_baselines.errors import UserError
 from marl_baselines.runs.files import replacing
 from marl_baselines.runs.folder import StrPath
@@ -63,9 +63,9 @@ def plot(
             if here and name in methods and curves.steps:
                 colour = f"C{methods.index(name)}"
                 (lines[name],) = panel.plot(curves.steps, curves.values.mean(0), color=colour)
-                panel.fill_between(
-                    curves.steps, *interval(curves.values), color=colour, alpha=0.18, lw=0
-                )
+                ends = curves.values.min(0), curves.values.max(0)
+                band = ends if _have_few_seeds(named) else mean_interval(curves.values)
+                panel.fill_between(curves.steps, *band, color=colour, alpha=0.18, lw=0)
         for at, name in enumerate(references):
             level, dashes = levels[env, name].mean(), DASHES[at % len(DASHES)]
             lines[name] = panel.axhline(level, color="0.35", linestyle=dashes, linewidth=1)
@@ -99,10 +99,16 @@ def _best_methods(named: list[tuple[str, Curves]]) -> list[str]:
     return [name for name in finals if name in best]
 
 
+def _have_few_seeds(named: list[tuple[str, Curves]]) -> bool:
+    """Intervals from under five seeds are so wide that they would hide the curves."""
+    return any(1 < len(curves.seeds) < 5 for _, curves in named)
+
+
 def _caption(named: list[tuple[str, Curves]], methods: list[str], panels: int) -> str:
     counts = sorted({len(curves.seeds) for _, curves in named})
     seeds = str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
-    parts = ["one seed" if counts == [1] else f"mean of {seeds} seeds, 95% intervals"]
+    band = "their range" if _have_few_seeds(named) else "95% intervals"
+    parts = ["one seed" if counts == [1] else f"mean of {seeds} seeds, and {band}"]
     if any(curves.failed for _, curves in named):
         parts.append("failed seeds left out")
     if (total := len({name for name, _ in named})) > len(methods):

@@ -10,7 +10,14 @@ import pandas as pd
 
 from marl_baselines.analysis.curves import Curves, Folders, curves_of, read_rows
 from marl_baselines.analysis.references import references_of
-from marl_baselines.analysis.statistics import Floats, improvement, interquartile_mean, interval
+from marl_baselines.analysis.statistics import (
+    Floats,
+    improvement,
+    improvement_interval,
+    interquartile_interval,
+    interquartile_mean,
+    mean_interval,
+)
 from marl_baselines.errors import UserError
 
 
@@ -47,7 +54,7 @@ def compare(paths: Folders, *, mode: str | None = None) -> pd.DataFrame:
         for first, second in combinations(ranked, 2):
             step = max(set(first.steps) & set(second.steps))  # both have step 0
             pair = [curves.values[:, curves.steps.index(step)] for curves in (first, second)]
-            low, high = interval(*pair, of=improvement)
+            low, high = improvement_interval(*pair)
             names = {
                 "env": env,
                 "mode": shared_mode,
@@ -55,7 +62,7 @@ def compare(paths: Folders, *, mode: str | None = None) -> pd.DataFrame:
                 "second": _name(second),
             }
             counts = {"step": step, "failed": first.failed + second.failed}
-            figures = {"improves": improvement(pair[0], pair[1]), "ci_low": low, "ci_high": high}
+            figures = {"improves": improvement(*pair), "ci_low": low, "ci_high": high}
             rows.append(names | counts | figures)
     if not rows:
         raise UserError("there is nothing to compare: no two methods share an environment and mode")
@@ -82,15 +89,19 @@ def final_row(curves: Curves) -> dict[str, Any]:
 
 
 def _estimate(
-    values: Floats, name: str = "mean", ends: str = "ci", of: Any = np.mean
+    values: Floats,
+    name: str = "mean",
+    ends: str = "ci",
+    of: Any = np.mean,
+    interval: Any = mean_interval,
 ) -> dict[str, Any]:
-    low, high = interval(values, of=of)
+    low, high = interval(values)
     return {name: of(values) if len(values) else math.nan, f"{ends}_low": low, f"{ends}_high": high}
 
 
 def _curve_row(curves: Curves, threshold: float | None) -> dict[str, Any]:
     steps, values = np.array(curves.steps), curves.values
-    row = _estimate(curves.final, "iqm", "iqm", interquartile_mean)
+    row = _estimate(curves.final, "iqm", "iqm", interquartile_mean, interquartile_interval)
     row["best"] = values.mean(0).max() if values.size else math.nan
     row |= _estimate(curves.areas, "auc", "auc")
     if threshold is not None:
