@@ -20,3 +20,7 @@ def __getattr__(name: str) -> Any:
     from lbforaging import pettingzoo  # slow to import, and most programs never need it
 
     return getattr(pettingzoo, name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

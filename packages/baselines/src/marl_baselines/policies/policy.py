@@ -34,7 +34,7 @@ class Policy:
 
     @property
     def actors(self) -> dict[Any, Callable[..., Any]]:
-        """For each agent, by index or name: `actor(obs, action_mask=None)`, blind to the others."""
+        """Each agent's `actor(obs, action_mask=None)`, by index or name. It sees no other."""
         if not self._mode.alone or self._codec.team.crowd:
             raise UserError(
                 f"in the {self.mode} mode these agents act together or remember; call the policy"
