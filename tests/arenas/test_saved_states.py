@@ -7,12 +7,10 @@ import gymnasium
 import numpy as np
 import pytest
 
-from marl_arenas.registration import GAMES
-
 SAMPLES = json.loads(Path(__file__).with_name("states-format-1.json").read_text())
 
 
-@pytest.mark.parametrize("env_id", GAMES)
+@pytest.mark.parametrize("env_id", SAMPLES)
 def test_a_state_of_format_1_goes_on_as_it_did(env_id):
     sample = SAMPLES[env_id]
     env = gymnasium.make(env_id, **sample["options"])

@@ -5,7 +5,8 @@ import pytest
 
 from marl_baselines import UserError
 from marl_baselines.experiment import Experiment
-from marl_baselines.training.hardware import Hardware, free_memory
+from marl_baselines.training.hardware import Hardware
+from marl_baselines.training.memory import free_memory
 from marl_baselines.training.plan import Planner, record_of
 from support.learning import STRATEGIES
 
@@ -93,9 +94,12 @@ def test_a_recorded_backend_is_reused_or_the_change_is_named():
 @pytest.mark.parametrize(
     ("membership", "caps"),
     [
-        ("0::/", {"memory.max": 1000}),
-        ("0::/slurm/job/step", {"slurm/job/memory.max": 1000, "slurm/job/step/memory.max": "max"}),
-        ("5:cpu:/a\n4:memory:/hidden/by/docker", {"memory/memory.limit_in_bytes": 1000}),
+        ("0::/", {"memory.max": 1000, "memory.stat": "anon 300\nfile 600"}),
+        ("0::/slurm/job/step", {"slurm/job/memory.max": 700, "slurm/job/step/memory.max": "max"}),
+        (
+            "5:cpu:/a\n4:memory:/hidden/by/docker",
+            {"memory/memory.limit_in_bytes": 900, "memory/memory.stat": "rss 1\ntotal_rss 200"},
+        ),
     ],
     ids=["container", "slurm", "version 1"],
 )
@@ -105,7 +109,7 @@ def test_a_control_group_caps_the_free_memory(tmp_path, membership, caps):
         (tmp_path / name).write_text(f"{content}\n")
 
     write("proc/self/cgroup", membership)
-    assert free_memory(tmp_path) > 0
+    assert free_memory(tmp_path) > 700
     for name, cap in caps.items():
         write(f"sys/fs/cgroup/{name}", cap)
-    assert free_memory(tmp_path) == 0
+    assert free_memory(tmp_path) == 700

@@ -7,6 +7,7 @@ import pytest
 
 ODD = [None, "", "3", b"x", -1, 0, 1.5, True, 1j, float("nan"), float("inf"), 10**12, 10**400]
 ODD += [[], [[]], [1, [2]], ["a", "b"], [10**400] * 2, {"a": 1}, np.arange(3), object()]
+ODD += [np.float32(0.5), np.float32("inf")]
 NOT_FOR_USERS = {"self", "preset", "max_episode_steps"}  # the id and `gymnasium.make` set these
 
 
@@ -28,6 +29,7 @@ def refusal(subject, **options):
     return None
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_an_odd_option_plays_or_is_refused_by_name(subject):
     for name in option_names(subject.single()):
         for value in ODD:

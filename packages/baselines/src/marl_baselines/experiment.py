@@ -69,6 +69,16 @@ class Experiment:
         self._check_size(len(found) * config.seeds * len(config.explore))
         return found
 
+    def check_all_count(self) -> None:
+        """Refuse an option that is set in vain at every point of the grid."""
+        configs = self.variants.values()
+        for name, switch in self.config.idle_options().items():
+            values = {getattr(config, name) for config in configs} - {
+                getattr(type(self.config), name)
+            }
+            if values and not any(getattr(config, switch) for config in configs):
+                raise UserError(f"{name}={min(values)} does nothing unless {switch} is on")
+
     def point(self, variant: str) -> dict[str, str]:
         """Return the text of each value in a label."""
         names = sorted(self.grid)

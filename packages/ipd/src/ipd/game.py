@@ -1,7 +1,6 @@
 """A game's options, checked. Every error names the option and the value."""
 
 import math
-import sys
 from numbers import Real
 from typing import Any
 
@@ -99,7 +98,7 @@ def whole(name: str, value: Any, low: int, high: int) -> int:
 
 def _is_number(value: Any) -> bool:
     is_real = isinstance(value, Real) and not isinstance(value, bool)
-    return is_real and abs(value) <= sys.float_info.max  # NaN is not, nor is an int beyond floats
+    return is_real and abs(value) < (2**1023 if isinstance(value, int) else math.inf)
 
 
 def _chance(name: str, value: Any) -> float:

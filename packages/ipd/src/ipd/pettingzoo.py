@@ -105,7 +105,7 @@ class MatrixGameAECEnv(OrderEnforcingWrapper[str, Obs, Any]):
     agent_selection: Any = property(attrgetter("env.agent_selection"))
 
     def last(self, observe: bool = True) -> Any:
-        return self.env.last(observe)
+        return self.env.last(observe) if self._has_reset else super().last(observe)
 
     def step(self, action: Any) -> None:
         inner: Any = self.unwrapped

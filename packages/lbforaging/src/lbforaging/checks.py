@@ -1,6 +1,6 @@
 """Checks of what callers pass in. Every error names the field and the value."""
 
-import sys
+import math
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any, TypeAlias
@@ -21,7 +21,7 @@ class OptionError(ValueError, AssertionError):
 
 def _is_number(value: Any) -> bool:
     is_real = isinstance(value, Real) and not isinstance(value, bool)
-    return is_real and abs(value) <= sys.float_info.max  # NaN is not, nor is an int beyond floats
+    return is_real and abs(value) < (2**1023 if isinstance(value, int) else math.inf)
 
 
 def whole(name: str, value: Any, low: int, high: int) -> int:

@@ -122,7 +122,7 @@ class ForagingAECEnv(OrderEnforcingWrapper[str, Obs, Any]):
     agent_selection: Any = property(attrgetter("env.agent_selection"))
 
     def last(self, observe: bool = True) -> Any:
-        return self.env.last(observe)
+        return self.env.last(observe) if self._has_reset else super().last(observe)
 
     def step(self, action: Any) -> None:
         is_plain = isinstance(action, int | np.integer) and 0 <= action < ACTIONS

@@ -1,7 +1,7 @@
 """Checks of options. Every error names the option and the value."""
 
+import math
 import os
-import sys
 from collections.abc import Collection
 from numbers import Real
 from typing import Any, TypeVar
@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 def number(name: str, value: Any, low: float, high: float) -> float:
     is_real = isinstance(value, Real) and not isinstance(value, bool)
-    if not (is_real and abs(value) <= sys.float_info.max and low <= value <= high):
+    if not (is_real and low <= value <= high and abs(value) < math.inf):
         raise ValueError(f"{name} must be a number from {low:,} to {high:,}, got {value!r}")
     return float(value)
 

@@ -25,7 +25,7 @@ if COMPILED:
     from numba.extending import register_jitable
 
     # numba's cache watches only a function's own file, but kernels call across files.
-    _SOURCES = sorted(Path(__file__).parents[1].glob("*/*.py"))
+    _SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
     _SOURCE_HASH = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
     # Counting references to every array would take longer than the rules do.
     _OPTIONS: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}

@@ -128,7 +128,7 @@ class ArenaAECEnv(OrderEnforcingWrapper[str, Any, Any]):
     agent_selection: Any = property(attrgetter("env.agent_selection"))
 
     def last(self, observe: bool = True) -> Any:
-        return self.env.last(observe)
+        return self.env.last(observe) if self._has_reset else super().last(observe)
 
     def step(self, action: Any) -> None:
         space: Any = self.action_space(self.agent_selection)

@@ -6,7 +6,7 @@ Each option is a flag of `marl train` and a key of `config.toml`.
 from collections.abc import Mapping
 from dataclasses import fields
 from pkgutil import resolve_name
-from typing import Any, cast
+from typing import Any
 
 from marl_baselines.config.base import Config
 from marl_baselines.errors import UserError, unknown
@@ -48,7 +48,10 @@ ALGORITHMS = {
 def config_class(algorithm: str) -> type[Config]:
     if algorithm not in ALGORITHMS:
         raise unknown("algorithm", algorithm, ALGORITHMS)
-    return cast("type[Config]", resolve_name(f"marl_baselines.learners.{ALGORITHMS[algorithm][0]}"))
+    kind: type[Config] = resolve_name(f"marl_baselines.learners.{ALGORITHMS[algorithm][0]}")
+    if kind.algorithm != algorithm:  # or it would train the one that it inherits from
+        raise TypeError(f"{kind.__name__} must set algorithm = {algorithm!r}")
+    return kind
 
 
 def make_config(algorithm: str, /, **options: Any) -> Config:

@@ -106,15 +106,11 @@ class Config:
         marked = [(x.name, getattr(x.type, "__metadata__", ())) for x in fields(cls)]
         return [name for name, marks in marked if "per run" in marks]
 
-    def check_all_count(self) -> None:
-        """Refuse an option that is set in vain. A grid may do that, as it may vary the switch."""
-        for option in fields(self):
-            for mark in getattr(option.type, "__metadata__", ()):
-                is_off = isinstance(mark, OnlyWith) and not getattr(self, mark.switch)
-                if is_off and (value := getattr(self, option.name)) != option.default:
-                    raise UserError(
-                        f"{option.name}={value} does nothing unless {mark.switch} is on"
-                    )
+    def idle_options(self) -> dict[str, str]:
+        """Return the options that do nothing, each with the switch that is off."""
+        marked = [(x.name, m) for x in fields(self) for m in getattr(x.type, "__metadata__", ())]
+        switches = {name: mark.switch for name, mark in marked if isinstance(mark, OnlyWith)}
+        return {name: switch for name, switch in switches.items() if not getattr(self, switch)}
 
     def scheduled(self) -> Self:
         """Return this config with its schedules in steps, and no longer in shares of `steps`."""

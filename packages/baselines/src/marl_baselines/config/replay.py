@@ -1,22 +1,13 @@
-"""The options of the algorithms with a replay, and of their strategies."""
+"""The options of the algorithms with a replay."""
 
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 from annotated_types import Ge, Le
 
-from marl_baselines.config.base import (
-    Count,
-    EpsilonConfig,
-    OnlyWith,
-    PerRun,
-    Positive,
-    Rate,
-    Share,
-    Steps,
-    Weight,
-)
+from marl_baselines.config.base import Count, OnlyWith, PerRun, Rate, Share, Steps, Weight
 from marl_baselines.config.deep import AnnealedConfig, BatchSize
+from marl_baselines.config.strategies import StrategyConfig
 from marl_baselines.errors import UserError
 
 Lookahead = Annotated[int, Ge(1), Le(50)]
@@ -24,29 +15,12 @@ ReplaySize = Annotated[int, Ge(1), Le(2**31)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReplayConfig(AnnealedConfig, EpsilonConfig):
+class ReplayConfig(AnnealedConfig, StrategyConfig):
     """What the learners with a replay and an exploration strategy share."""
 
     takes_layers = True
     stochastic: ClassVar[bool] = False  # its policy is its actors' softmax, and not their best
 
-    epsilon_end: PerRun[Share] = 0.01
-    temperature_start: PerRun[Positive] = 3.0
-    """That of `boltzmann` at step 0, in the units of the logits or Q-values."""
-    temperature_end: PerRun[Positive] = 0.3
-    """That from `epsilon_steps` on. It falls linearly."""
-    eval_noise: PerRun[Share] = 0.05
-    """Share of uniform actions in the `noisy` mode."""
-    eval_masks: Annotated[int, Ge(1), Le(1_000)] = 8
-    """Dropout masks that the `dropout-mean` mode averages over."""
-    dropout: PerRun[Annotated[float, Ge(0), Le(0.95)]] = 0.1
-    """Share of an actor's hidden units that `thompson` and `autoregressive` drop."""
-    hold_masks: bool = False
-    """Keep each dropout mask for a whole episode of training."""
-    order: tuple[Annotated[int, Ge(0)], ...] = ()
-    """The agents' numbers, in the order in which `autoregressive` asks them. By default 0 1 2..."""
-    sweeps: Annotated[int, Ge(1), Le(20)] = 2
-    """How often `autoregressive-gibbs` asks each agent again."""
     gamma: PerRun[Share] = 0.8
     """Discount. Larger boards and longer games may need more."""
     tau: PerRun[Rate] = 0.05

@@ -10,6 +10,7 @@ from marl_baselines.config import Config
 from marl_baselines.envs.stacked import StackedEnvs
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
+from marl_baselines.errors import unknown
 from marl_baselines.experiment import Run
 from marl_baselines.exploration.protocol import Strategy
 from marl_baselines.learners.needs import Needs
@@ -57,6 +58,8 @@ class Stack:
 
     def option(self, name: str, dtype: torch.dtype | None = None) -> Tensor:
         """Return each run's value of an option, as [R, 1, 1]."""
+        if not hasattr(self.config, name):
+            raise unknown("option", name, self.config.per_run())
         values = [float(getattr(run.config, name)) for run in self.runs]
         return torch.tensor(values, dtype=dtype, device=self.device).view(-1, 1, 1)
 

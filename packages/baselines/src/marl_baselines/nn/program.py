@@ -2,8 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -16,7 +15,7 @@ _INDUCTOR_OPTIONS: dict[str, Any] = {
     "size_asserts": False,  # shapes never change
     "triton.autotune_pointwise": False,  # it would copy the replay, and vary from run to run
 }
-_latest = threading.local()  # the `call` of a compiled graph, and its `outputs`
+_latest = threading.local()  # what `_noting` has noted
 
 
 class Program:
@@ -80,36 +79,40 @@ class Program:
 
 
 class _Compiled:
-    """Compiles a function, and from then on repeats its graph on the very same tensors.
+    """Compiles a function, and soon repeats its graph on the very same tensors.
 
-    `torch.compile` would look for them anew on each call, which takes 5% of an update.
+    `torch.compile` would look for them anew on each call, which takes 5% of an update. It keeps
+    doing so for a function whose state is not all in place, such as `self.x = self.x + 1`.
     """
 
     def __init__(self, function: Callable[..., Tensor]) -> None:
         self._function = torch.compile(function, backend=_noting, fullgraph=True, dynamic=False)
-        self._call: Callable[[], Sequence[Tensor]] | None = None
-        self._place = 0  # of the function's result among the graph's outputs
+        self._call: list[Any] = []  # the latest graph, and its arguments
+        self._repeats = False
 
     def __call__(self, *inputs: Tensor) -> Tensor:
-        if self._call is not None:
-            return self._call()[self._place]
+        if self._repeats:
+            graph, *arguments = self._call
+            return cast("Tensor", graph(*arguments)[0])
         output = self._function(*inputs)
-        if call := vars(_latest).pop("call", None):  # there is none under TORCH_COMPILE_DISABLE
-            outputs = vars(_latest).pop("outputs")
-            self._call, self._place = call, [*map(id, outputs)].index(id(output))
+        call, outputs = vars(_latest).pop("noted", ([], []))  # none under TORCH_COMPILE_DISABLE
+        self._repeats = _are_same(call, self._call) and _are_same(outputs, [output])
+        self._call = call
         return output
+
+
+def _are_same(first: Sequence[Any], second: Sequence[Any]) -> bool:
+    return [*map(id, first)] == [*map(id, second)]
 
 
 def _noting(graph: torch.fx.GraphModule, examples: list[Any]) -> Callable[..., Any]:
     """A backend for `torch.compile`: the usual one, but it notes how it was last called."""
-    # One pooled allocation per call.
-    compiled: Any = torch._inductor.compile(
-        graph, examples, _INDUCTOR_OPTIONS | {"memory_planning": True}
-    )
+    options = _INDUCTOR_OPTIONS | {"memory_planning": True}  # one pooled allocation per call
+    compiled: Any = torch._inductor.compile(graph, examples, options)
 
     def run(*arguments: Any) -> Any:
-        _latest.call = partial(compiled, *arguments)
-        _latest.outputs = _latest.call()
-        return _latest.outputs
+        outputs = compiled(*arguments)
+        _latest.noted = [compiled, *arguments], outputs
+        return outputs
 
     return run

@@ -11,7 +11,8 @@ from marl_baselines.config import Config
 from marl_baselines.errors import UserError
 from marl_baselines.learners.stack import Stack
 from marl_baselines.runs.folder import RunFolder
-from marl_baselines.training.hardware import PROCESS_BYTES, Hardware
+from marl_baselines.training.hardware import Hardware
+from marl_baselines.training.memory import PROCESS_BYTES
 from marl_baselines.training.workers import Report, drive_and_tell, relay
 
 RETRIES = 5  # of a stack whose worker died. Each goes on from the last checkpoint.

@@ -2,23 +2,19 @@
 
 import os
 import platform
-import re
 import shutil
 import sys
 import sysconfig
-from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import entry_points, version
 from pathlib import Path
 
 import loky
-import psutil
 import torch
 
 from marl_baselines.config import Config
 from marl_baselines.errors import UserError
-
-PROCESS_BYTES = 600 * 2**20  # Python, torch and the compiler
+from marl_baselines.training.memory import free_memory
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,31 +42,6 @@ def local_hardware(config: Config) -> Hardware:
         cpu_bfloat16=bool(torch.cpu.get_capabilities().get("avx512_bf16")),
         gpu_bfloat16=all(card.major >= 8 for card in cards),
     )
-
-
-def free_memory(root: Path = Path("/")) -> int:
-    """Return the machine's free bytes, or fewer under a container's, Slurm's or `ulimit`'s cap."""
-    free, process = [psutil.virtual_memory().available], psutil.Process()
-    if sys.platform == "linux":
-        used, (addresses, _) = process.memory_info(), process.rlimit(psutil.RLIMIT_AS)
-        free += [addresses - used.vms] * (addresses != psutil.RLIM_INFINITY)
-        free += [cap - used.rss for cap in _cgroup_caps(root)]
-    return max(0, min(free))
-
-
-def _cgroup_caps(root: Path) -> Iterator[int]:
-    """Yield the caps of this process's control group, and of the groups around that."""
-    for membership in root.glob("proc/self/cgroup"):
-        for controller, group in re.findall(r"(?m)^\d+:(memory|):/(.*)", membership.read_text()):
-            file = "memory.limit_in_bytes" if controller else "memory.max"  # versions 1 and 2
-            for around in (Path(group), *Path(group).parents):
-                cap = root / "sys/fs/cgroup" / controller / around / file
-                if cap.exists() and (text := cap.read_text().strip()) != "max":
-                    yield int(text)
-
-
-def gib(size: float) -> str:
-    return f"{size / 2**30:,.1f} GiB"
 
 
 def missing_for_compiling() -> str | None:

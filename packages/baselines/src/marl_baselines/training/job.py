@@ -15,8 +15,9 @@ from marl_baselines.experiment import Experiment
 from marl_baselines.processes import STOP_SIGNALS
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.training.driver import News
-from marl_baselines.training.hardware import PROCESS_BYTES, Hardware, gib, local_hardware
+from marl_baselines.training.hardware import Hardware, local_hardware
 from marl_baselines.training.journal import Journal, are_finished
+from marl_baselines.training.memory import PROCESS_BYTES, gib
 from marl_baselines.training.plan import Planner
 from marl_baselines.training.progress import Progress
 from marl_baselines.training.remaining import remaining

@@ -21,8 +21,9 @@ def train(config: Config, *, quiet: bool = False) -> RunFolder:
     """
     folder = RunFolder(config.out) if config.out else RunFolder.unused(config.algorithm)
     folder.check_unused()
-    config.check_all_count()
-    return _train_and_report(Experiment.of(config), folder, quiet)
+    experiment = Experiment.of(config)
+    experiment.check_all_count()
+    return _train_and_report(experiment, folder, quiet)
 
 
 def resume(
@@ -61,6 +62,8 @@ def sweep(
     # A folder that has kept its state so far does not lose it by gaining runs.
     kept = folder.config_file.exists() and folder.experiment().config.keep_state
     experiment = replace(experiment, options={"keep_state": kept, **experiment.options})
+    if not folder.config_file.exists():  # runs that have begun may be finished as they are
+        experiment.check_all_count()
     if not dry_run:
         return _train_and_report(experiment, folder, quiet, ray=ray)
     with hardware_for(experiment, ray) as hardware:

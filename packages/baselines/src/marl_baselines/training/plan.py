@@ -13,7 +13,8 @@ from marl_baselines.experiment import Run, described
 from marl_baselines.learners.problem import Problem
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.backend import Backend
-from marl_baselines.training.hardware import PROCESS_BYTES, Hardware, gib, missing_for_compiling
+from marl_baselines.training.hardware import Hardware, missing_for_compiling
+from marl_baselines.training.memory import PROCESS_BYTES, gib
 
 CACHED_ACTIVATIONS = 700_000  # numbers in one layer of a stack, above which a core slows down
 MOST_RUNS_PER_CORE, MOST_RUNS_PER_GPU = 16, 256

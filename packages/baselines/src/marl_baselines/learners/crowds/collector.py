@@ -22,11 +22,14 @@ class OnlineCollector(Collector):
     ) -> None:
         super().__init__(stack)
         self.kept = kept
-        self.restart(self.first_obs())
+        self._see(self.first_obs())
         names = ["train_reward", *(f"train_{name}" for name in self.team.reports), *counted]
         self.sums = {name: np.zeros(len(stack.runs)) for name in ("rounds", *names)}
 
     def restart(self, obs: NDArray[Any]) -> None:
+        self._see(obs)
+
+    def _see(self, obs: NDArray[Any]) -> None:
         alive = self.envs.vector.info.get("alive", True)
         self.obs = obs  # [R, E, N, D]
         self.alive = np.broadcast_to(alive, (obs.shape[0] * obs.shape[1], obs.shape[2]))
@@ -42,7 +45,7 @@ class OnlineCollector(Collector):
         self.sums["train_reward"] += outcome.reward.sum((1, 2), where=self.alive) / acted
         for name, values in self.envs.vector.reports().items():
             self.sums[f"train_{name}"] += values.reshape(len(acted), -1).mean(1)
-        self.restart(outcome.obs)
+        self._see(outcome.obs)
         return outcome
 
     def advance(self, until: int) -> None:

@@ -64,7 +64,7 @@ class Seats:
             self.own_rows(self.shared.strategy)[:] = given[self.seats] if len(given) > 1 else given
 
     def bind(self, learn: Callable[..., None], *tables: Any) -> Learn:
-        """Prepare the call `learn(steps, options, shared, *tables)`."""
+        """Prepare `learn(steps, options, shared, *tables)`. It gets the `PerRun` options alone."""
         # All rules get the same type, so that they share compiled code.
         names = sorted({name for kind in tabular_kinds().values() for name in kind.per_run()})
         options = np.zeros(len(self.configs), [(name, float) for name in names])
