@@ -49,6 +49,7 @@ def test_an_id_without_a_version_is_recorded_with_one(tmp_path):
         ("--explore epsilon epsilon", "twice"),
         ("--explore", "explore"),
         ("--gama 0.9", "--gama"),
+        ("--env mine.py", "mine:ID"),
         ("--gamma 1.5", "gamma should be less than or equal to 1, got 1.5"),
         ("--gamma nan", "gamma"),
         ("--seeds 0", "seeds"),

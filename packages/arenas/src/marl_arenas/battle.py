@@ -17,7 +17,7 @@ def parallel_env(map_size: int = 20, max_cycles: int = 100, **options: Any) -> "
         from magent2.environments import battle_v4
     except ImportError:
         raise ImportError(
-            "this needs magent2: install marl-arenas with its [battle] extra"
+            "this needs magent2; in the repository, run pip install './packages/arenas[battle]'"
         ) from None
     sizes = whole("map_size", map_size, 12, 1_000), whole("max_cycles", max_cycles, 1, 10**9)
     return Battle(battle_v4.parallel_env(map_size=sizes[0], max_cycles=sizes[1], **options))

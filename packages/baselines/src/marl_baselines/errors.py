@@ -15,7 +15,8 @@ class Stopped(KeyboardInterrupt):
 
 def require_extra(module: str, extra: str) -> None:
     if find_spec(module) is None:
-        raise UserError(f"this needs {module}: install marl-baselines with its [{extra}] extra")
+        command = f"pip install './packages/baselines[{extra}]'"
+        raise UserError(f"this needs {module}; in the repository, run {command}")
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:

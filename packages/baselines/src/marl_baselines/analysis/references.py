@@ -4,14 +4,19 @@ from collections.abc import Sequence
 
 from marl_baselines.analysis.curves import Folders, folders_of, labels_of
 from marl_baselines.analysis.statistics import Floats
+from marl_baselines.errors import UserError
 
 EPISODES = 300
 
 
-def references_of(paths: Folders, names: Sequence[str]) -> dict[tuple[str, str], Floats]:
+def references_of(
+    paths: Folders, names: Sequence[str], metric: str
+) -> dict[tuple[str, str], Floats]:
     """Return the return of each episode, by environment and policy."""
     if not names:
         return {}
+    if metric not in ("return", "train_return"):
+        raise UserError(f"reference policies have a return, but no {metric}")
     # Gymnasium and the environments are slow to import, and most reports need neither.
     from marl_baselines.envs.episodes import reference_returns
     from marl_baselines.envs.lookup import find_task

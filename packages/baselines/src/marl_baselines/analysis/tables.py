@@ -24,6 +24,7 @@ from marl_baselines.errors import UserError
 def report(
     paths: Folders,
     *,
+    metric: str = "return",
     mode: str | None = None,
     threshold: float | None = None,
     references: Sequence[str] = (),
@@ -33,26 +34,28 @@ def report(
         raise UserError(f"threshold must be a finite number, got {threshold}")
     rows = [
         final_row(curves) | _curve_row(curves, threshold)
-        for curves in curves_of(read_rows(paths, mode))
+        for curves in curves_of(read_rows(paths, mode), metric)
     ]
-    for (env, name), returns in references_of(paths, references).items():
+    for (env, name), returns in references_of(paths, references, metric).items():
         labels = {"algorithm": "reference", "env": env, "settings": "", "explore": name, "mode": ""}
         rows.append(labels | _estimate(returns))
     counts = ["seeds", "failed", "step"] + ["reached"] * (threshold is not None)
     return pd.DataFrame(rows).astype(dict.fromkeys(counts, "Int64"))
 
 
-def compare(paths: Folders, *, mode: str | None = None) -> pd.DataFrame:
+def compare(paths: Folders, *, metric: str = "return", mode: str | None = None) -> pd.DataFrame:
     """Return the chance that one method beats another, at the last step that both have."""
     groups: dict[tuple[str, str], list[Curves]] = {}
-    for curves in curves_of(read_rows(paths, mode)):
+    for curves in curves_of(read_rows(paths, mode), metric):
         if curves.steps:
             groups.setdefault((curves.labels["env"], curves.labels["mode"]), []).append(curves)
     rows = []
     for (env, shared_mode), group in groups.items():
         ranked = sorted(group, key=lambda curves: -curves.final.mean())
         for first, second in combinations(ranked, 2):
-            step = max(set(first.steps) & set(second.steps))  # both have step 0
+            if not (shared := set(first.steps) & set(second.steps)):
+                continue
+            step = max(shared)
             pair = [curves.values[:, curves.steps.index(step)] for curves in (first, second)]
             low, high = improvement_interval(*pair)
             names = {

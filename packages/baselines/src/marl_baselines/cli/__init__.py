@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import tyro
 
+from marl_baselines import __version__
 from marl_baselines.cli import commands
 from marl_baselines.cli.parsing import REGISTRY
 from marl_baselines.cli.train import train_command
@@ -17,6 +18,9 @@ USER_ERROR, INTERRUPTED, READER_LEFT = 2, 130, 141
 
 def main(args: Sequence[str] | None = None) -> None:
     words = list(sys.argv[1:] if args is None else args)
+    if words == ["--version"]:
+        print(f"marl-baselines {__version__}")
+        return
     sys.path.append(os.getcwd())  # noqa: PTH109  # so that `module:name` finds the user's own file
     gc.set_threshold(100_000)  # imports and rows of metrics make many objects, and no garbage
     try:

@@ -26,7 +26,7 @@ def resume(folder: Path, /, steps: int | None = None, threads: int | None = None
         steps: A new total of steps per run. Schedules stay as they were.
         threads: Cores to use.
     """
-    marl_baselines.resume(folder, steps=steps, threads=threads)
+    check_some_succeeded(marl_baselines.resume(folder, steps=steps, threads=threads))
 
 
 def sweep(file: Path, /, out: Path, ray: str | None = None, dry_run: bool = False) -> None:
@@ -38,13 +38,16 @@ def sweep(file: Path, /, out: Path, ray: str | None = None, dry_run: bool = Fals
         ray: The address of a Ray cluster, or `auto`.
         dry_run: Print the runs and the memory that they need, and train nothing.
     """
-    marl_baselines.sweep(file, out, ray=ray, dry_run=dry_run)
+    folder = marl_baselines.sweep(file, out, ray=ray, dry_run=dry_run)
+    if not dry_run:
+        check_some_succeeded(folder)
 
 
 def evaluate(
     folder: Path,
     /,
     episodes: int = 1_000,
+    metric: str = "return",
     explore: str | None = None,
     seed: int | None = None,
     variant: str | None = None,
@@ -55,6 +58,7 @@ def evaluate(
     Args:
         folder: A run folder.
         episodes: Episodes per run and mode.
+        metric: `return`, or one agent's, such as `return_agent_0`.
         explore: Only this strategy.
         seed: Only this seed.
         variant: Only the points of a sweep with these `name=value` words.
@@ -62,7 +66,7 @@ def evaluate(
     """
     with redirect_stdout(sys.stderr):  # an environment may print
         table = marl_baselines.evaluate(
-            folder, episodes=episodes, explore=explore, seed=seed, variant=variant
+            folder, episodes=episodes, metric=metric, explore=explore, seed=seed, variant=variant
         )
     _print_table(table, "json" if json else "terminal")
 
@@ -106,6 +110,7 @@ def watch(
 def report(
     folders: list[Path],
     /,
+    metric: str = "return",
     mode: str | None = None,
     threshold: float | None = None,
     reference: tuple[str, ...] = (),
@@ -117,6 +122,7 @@ def report(
 
     Args:
         folders: Run folders.
+        metric: A column of metrics.csv, such as `return_agent_0` in a zero-sum game.
         mode: Only this evaluation mode.
         threshold: Also give the median steps to this return.
         reference: Also score these policies: `random`, or the environment's scripted ones.
@@ -127,14 +133,16 @@ def report(
     if compare and (threshold is not None or reference or format == "marl-eval"):
         raise UserError("--compare goes with none of --threshold, --reference and marl-eval")
     if format == "marl-eval":
+        if metric != "return":
+            raise UserError("marl-eval holds returns, so it does not go with --metric")
         print(jsonlib.dumps(marl_baselines.marl_eval_data(folders, mode)))
         return
     with redirect_stdout(sys.stderr):
         if compare:
-            table = marl_baselines.compare(folders, mode=mode)
+            table = marl_baselines.compare(folders, metric=metric, mode=mode)
         else:
             table = marl_baselines.report(
-                folders, mode=mode, threshold=threshold, references=reference
+                folders, metric=metric, mode=mode, threshold=threshold, references=reference
             )
     _print_table(table, "json" if json else format)
 
@@ -196,6 +204,12 @@ def list_all() -> None:
     print(
         "Reproductions:", *(f"  {name}: {what}" for name, what in REPRODUCTIONS.items()), sep="\n"
     )
+
+
+def check_some_succeeded(folder: Any) -> None:
+    """Let a script tell by the exit status that it has got nothing."""
+    if folder.metrics().groupby(["variant", "explore", "seed"])["failed"].any().all():
+        sys.exit("marl: every run failed")
 
 
 def _print_table(table: Any, style: str) -> None:

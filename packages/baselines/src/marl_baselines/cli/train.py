@@ -8,8 +8,9 @@ from typing import Annotated, Any, Union
 import tyro
 
 import marl_baselines
+from marl_baselines.cli.commands import check_some_succeeded
 from marl_baselines.config import ALGORITHMS, config_class, config_from
-from marl_baselines.errors import UserError
+from marl_baselines.errors import UserError, unknown
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +26,13 @@ class Flags:
 
 def train_command(words: Sequence[str]) -> Callable[..., None]:
     """Return the command for these words, which tell a flag that was typed from a default."""
+    if (
+        len(words) > 1
+        and words[0] == "train"
+        and words[1][:1] != "-"
+        and words[1] not in ALGORITHMS
+    ):
+        raise unknown("algorithm", words[1], ALGORITHMS)
     flags = {word[2:].partition("=")[0].replace("-", "_") for word in words if word[:2] == "--"}
     typed = {flag.removeprefix("no_") for flag in flags} - {"config"}
 
@@ -42,7 +50,7 @@ def train_command(words: Sequence[str]) -> Callable[..., None]:
             if isinstance(env_options := filed.options.get("env_options"), dict):
                 options["env_options"] = env_options | algorithm.env_options
             options = {**filed.options, **options}
-        marl_baselines.train(config_from(algorithm.algorithm, options))
+        check_some_succeeded(marl_baselines.train(config_from(algorithm.algorithm, options)))
 
     choices = [_subcommand(name, list(words[:2]) == ["train", name]) for name in ALGORITHMS]
     train.__annotations__["algorithm"] = Union[tuple(choices)]  # noqa: UP007

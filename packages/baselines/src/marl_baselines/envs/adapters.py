@@ -1,7 +1,7 @@
 """One environment, from Gymnasium or from PettingZoo, as arrays."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,16 @@ from marl_baselines.envs.codec import ALIVE, MASK, Codec
 from marl_baselines.errors import UserError
 
 Rows = NDArray[np.float32]  # [N, D]
+
+RETURNED = {"reset": ("obs", "info"), "step": ("obs", "rewards", "terminated", "truncated", "info")}
+
+
+def _parts(method: str, returned: Any) -> Any:
+    names = RETURNED[method]
+    is_whole = isinstance(returned, tuple | list) and len(returned) == len(names)
+    if not (is_whole and isinstance(returned[-1], Mapping)):
+        raise UserError(f"its {method}() must return {', '.join(names)}, got {returned!r:.100}")
+    return returned
 
 
 class Adapter(ABC):
@@ -39,22 +49,24 @@ class TupleAdapter(Adapter):
                 f"it observes a {type(seen).__name__} and acts in a {type(acts).__name__}, "
                 "where a multi-agent env has two Tuple spaces with an entry per agent"
             )
-        masked = bool({MASK, ALIVE} & env.reset(seed=0)[1].keys())
+        masked = bool({MASK, ALIVE} & _parts("reset", env.reset(seed=0))[1].keys())
         self.codec = Codec(range(len(acts)), seen, acts, masked, env.metadata)
 
     def _rows(self, obs: Any, info: dict[str, Any]) -> Rows:
         self.observed, self.info, rows = obs, info, self.codec.blank()
+        if not isinstance(obs, tuple | list | np.ndarray) or len(obs) != len(rows):
+            raise UserError(f"expected a tuple of {len(rows)} observations, got {obs!r:.100}")
         masks = info.get(MASK, [None] * len(rows))
         for agent in np.flatnonzero(info[ALIVE]).tolist() if ALIVE in info else range(len(rows)):
             self.codec.fill(rows, agent, obs[agent], masks[agent])
         return rows
 
     def reset(self, seed: int | None) -> Rows:
-        return self._rows(*self.env.reset(seed=seed))
+        return self._rows(*_parts("reset", self.env.reset(seed=seed)))
 
     def step(self, actions: Sequence[int]) -> tuple[Rows, Sequence[float], bool, bool]:
         joint = [self.codec.action(agent, index) for agent, index in enumerate(actions)]
-        obs, rewards, terminated, truncated, info = self.env.step(joint)
+        obs, rewards, terminated, truncated, info = _parts("step", self.env.step(joint))
         terminated = bool(np.all(terminated))
         return (
             self._rows(obs, info),
@@ -110,7 +122,7 @@ class ZooAdapter(Adapter):
         return rows
 
     def reset(self, seed: int | None) -> Rows:
-        obs, infos = self.env.reset(seed=seed)
+        obs, infos = _parts("reset", self.env.reset(seed=seed))
         return self._rows(obs, infos, {})
 
     def step(self, actions: Sequence[int]) -> tuple[Rows, Sequence[float], bool, bool]:
@@ -120,7 +132,7 @@ class ZooAdapter(Adapter):
             for agent, name in enumerate(names)
             if name in acting
         }
-        obs, rewards, terminated, _, infos = self.env.step(joint)
+        obs, rewards, terminated, _, infos = _parts("step", self.env.step(joint))
         over = not self.env.agents
         timed_out = over and not all(terminated[name] for name in joint)
         paid = [rewards.get(name, 0.0) for name in names]

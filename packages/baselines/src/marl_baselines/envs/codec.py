@@ -50,10 +50,10 @@ class Codec:
                 )
         self.sizes = [spaces.flatdim(space) for space in actions]
         boxes: list[Any] = [spaces.flatten_space(space) for space in observed]
-        counts = set(self.sizes)
+        self.lengths, counts = [box.low.size for box in boxes], set(self.sizes)
         masked |= len(counts) > 1
         masked |= any(isinstance(space, spaces.Dict) and MASK in space.spaces for space in observed)
-        size = max(box.low.size for box in boxes) + masked * (max(counts) + 1)
+        size = max(self.lengths) + masked * (max(counts) + 1)
         bounds = np.full((2, len(boxes), size), np.inf)
         for agent, box in enumerate(boxes):
             bounds[:, agent, : box.low.size] = box.low, box.high
@@ -108,6 +108,11 @@ class Codec:
         """Write the row of an agent that is there."""
         space, row = self.observed[agent], rows[agent]
         features: Any = np.ravel(obs) if type(space) is spaces.Box else spaces.flatten(space, obs)
+        if len(features) != self.lengths[agent]:
+            raise UserError(
+                f"agent {self.names[agent]!r} observes {self.lengths[agent]} numbers, "
+                f"got {len(features)}"
+            )
         row[: len(features)] = features
         if self.team.masked:
             legal = row[self.team.legal][: self.sizes[agent]]

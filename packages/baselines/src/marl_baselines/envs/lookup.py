@@ -31,10 +31,18 @@ def find_task(env: str, options: Mapping[str, Any]) -> Task:
             name = get_env_id(namespace, stem, find_highest_version(namespace, stem))
         return Task(f"{module_name}{colon}{name}", gymnasium.spec(name), options)
     except (ImportError, TypeError, ValueError, gymnasium.error.Error) as error:
+        cause = str(error).rstrip(".?")
         raise UserError(
-            f"unknown environment {env!r:.200}: {str(error).rstrip('.'):.500}. Name a Gymnasium "
-            "id, module:id, or a PettingZoo factory such as module:parallel_env"
+            f"unknown environment {env!r:.200}: {cause:.500}. {_hint(env, error)}"
         ) from None
+
+
+def _hint(env: str, error: Exception) -> str:
+    if isinstance(error, ModuleNotFoundError):
+        return "Install that module, or run marl in the folder that holds it"
+    if ":" in env:
+        return "After the colon comes an id that the module registers, or a PettingZoo factory whose name ends in env"
+    return "For one of your own in mine.py, write mine:ID, or mine:parallel_env for PettingZoo"
 
 
 @cache

@@ -12,13 +12,21 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from marl_baselines.envs.adapters import Adapter, CrowdAdapter, TupleAdapter, ZooAdapter
+from marl_baselines.envs.adapters import Adapter, CrowdAdapter, Rows, TupleAdapter, ZooAdapter
 from marl_baselines.envs.codec import Codec
 from marl_baselines.envs.vectors import LoopedVector, NativeVector, Vector
 from marl_baselines.errors import UserError
 from marl_baselines.experiment import described
 
 SECONDS_PER_SHARD = 0.002  # of stepping, below which a worker's messages cost what it saves
+
+
+def _any_actions(adapter: Adapter, rows: Rows) -> Any:
+    """Return legal actions for observations [..., N, D]."""
+    team = adapter.codec.team
+    if team.continuous:
+        return np.zeros((*rows.shape[:-1], team.actions))
+    return rows[..., team.legal].argmax(-1) if team.masked else np.zeros(rows.shape[:-1], int)
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,22 @@ class Task:
         adapter = self.single()
         adapter.env.close()
         return adapter.codec
+
+    def try_out(self) -> None:
+        """Play a step, so that an environment's mistakes show before anything is written."""
+        if self.is_native():
+            return
+        with closing((adapter := self.single()).env):
+            try:
+                rewards = adapter.step(_any_actions(adapter, adapter.reset(0)))[1]
+                agents = adapter.codec.team.agents
+                if (
+                    np.size(rewards) not in (1, agents)
+                    or not np.isfinite(np.asarray(rewards, float)).all()
+                ):
+                    raise UserError(f"expected 1 or {agents} finite rewards, got {rewards!r:.100}")
+            except UserError as error:
+                raise UserError(f"cannot use {self.name}: {error}") from None
 
     def vector(self, count: int, cores: int = 1) -> Vector:
         if self.is_native():
@@ -78,11 +102,10 @@ class Task:
 
     def _seconds_per_step(self, steps: int = 10) -> float:
         with closing(LoopedVector(self.single, 1)) as envs:
-            team, obs = envs.adapters[0].codec.team, envs.reset([0])
+            obs = envs.reset([0])
             start = time.perf_counter()
             for _ in range(steps):
-                legal = obs[..., team.legal] if team.masked else np.ones((1, team.agents, 1))
-                obs = envs.step(legal.argmax(-1)).obs
+                obs = envs.step(_any_actions(envs.adapters[0], obs)).obs
             return (time.perf_counter() - start) / steps
 
     @contextmanager

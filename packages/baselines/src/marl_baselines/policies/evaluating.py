@@ -22,6 +22,7 @@ def evaluate(
     path: StrPath,
     *,
     episodes: int = 1_000,
+    metric: str = "return",
     explore: str | None = None,
     seed: int | None = None,
     variant: str | None = None,
@@ -46,14 +47,14 @@ def evaluate(
                 backend.active(),
                 closing(Evaluator(learner, learner.modes())) as evaluator,
             ):
-                means = evaluator.scores("evaluation of a saved policy", episodes).returns.mean(1)
-            for (index, mode), mean in zip(evaluator.lanes, means, strict=True):
+                found = evaluator.scores("evaluation of a saved policy", episodes)
+            means = found.returns.mean(1), found.agent_returns.mean(1)
+            for (index, mode), mean, own in zip(evaluator.lanes, *means, strict=True):
                 row = dict(zip(("variant", "explore", "seed"), runs[index].key, strict=True))
-                step = steps[runs[index].key]
-                rows.append(
-                    row | {"mode": mode, "step": step, "return": mean, "failed": failed[index]}
-                )
+                row |= {"mode": mode, "step": steps[runs[index].key], "failed": failed[index]}
+                each = {f"return_agent_{agent}": x for agent, x in enumerate(own)}
+                rows.append(row | {"return": mean} | each)
     scores = labelled(pd.DataFrame(rows), folder)
     # In an unfinished folder, seeds that were saved at different steps are not averaged.
-    curves = [curve for _, part in scores.groupby("step") for curve in curves_of(part)]
+    curves = [curve for _, part in scores.groupby("step") for curve in curves_of(part, metric)]
     return pd.DataFrame([final_row(curve) | {"episodes": episodes} for curve in curves])

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from gymnasium.spaces import Box
 
 from marl_baselines.envs.adapters import Rows
 from marl_baselines.envs.codec import ALIVE, MASK
@@ -75,9 +74,6 @@ class Policy:
         return self._codec.action(agent, self.choose(rows)[agent])
 
     def _fill(self, rows: Rows, agent: int, obs: Any, mask: Any) -> None:
-        space = self._codec.observed[agent]
-        if isinstance(space, Box) and np.size(obs) != space.low.size:
-            raise UserError(f"agent {agent} observes {space.low.size} numbers, got {np.size(obs)}")
         if mask is not None and not self._codec.team.masked:
             raise UserError("this policy was trained without action masks, and cannot heed one")
         self._codec.fill(rows, agent, obs, mask)

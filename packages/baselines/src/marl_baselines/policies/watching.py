@@ -1,5 +1,6 @@
 """Watching a policy play, in a window or as a video."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import starmap
@@ -9,7 +10,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from marl_baselines.envs.adapters import Adapter
 from marl_baselines.envs.episodes import LONGEST_EPISODE, play
+from marl_baselines.envs.task import Task
 from marl_baselines.errors import UserError, require_extra
 from marl_baselines.policies.policy import Policy
 from marl_baselines.runs.files import replacing
@@ -43,7 +46,7 @@ def watch(
         raise UserError(f"a video is a .gif or an .mp4 file, got {path}")
     returns: list[float] = []
     try:
-        adapter = policy.task.single(render_mode="rgb_array" if path else "human")
+        adapter = _drawing(policy.task, "rgb_array" if path else "human")
 
         def frames() -> Iterator[Any]:
             for seed in derive(policy.run.seed, "watching", episodes):
@@ -64,6 +67,14 @@ def watch(
         hint = "" if path else "; --video FILE.gif may need no display"
         raise UserError(f"cannot draw {policy.task.name}: {error}{hint}") from None
     return returns
+
+
+def _drawing(task: Task, mode: str) -> Adapter:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Gymnasium's say the same
+            return task.single(render_mode=mode)
+    except UserError as error:
+        raise UserError(f"to be watched, an env must take render_mode={mode!r}; {error}") from None
 
 
 def write_gif(path: Path, frames: Iterator[Any], fps: float) -> None:

@@ -8,9 +8,8 @@ PHASE = 500
 
 def run(study: Study) -> None:
     seeds, steps, size = study.by_scale((1, 1_000, 20), (3, 3_000, 200), (3, 6_000, 1_000))
-    with study.picture("grouping", f"Tigers, sheep and rabbits on {size}x{size}: each seed") as (
-        panel,
-    ):
+    title = f"Tigers, sheep and rabbits on {size}x{size}: each seed"
+    with study.picture("grouping", title) as (panel,):
         for name, epsilon, colour in [("learning", 0.1, "C0"), ("random", 1.0, "0.5")]:
             options = {"seeds": seeds, "steps": steps, "epsilon_start": epsilon}
             folder = train_predators(study, name, "TigerSheepRabbit-v0", size, **options)

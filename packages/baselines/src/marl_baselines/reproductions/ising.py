@@ -63,9 +63,8 @@ def run(study: Study) -> None:
     errors = learner.q(ups[None] / 4) - torch.stack([2 - ups, ups - 2], dim=-1)
     study.at_most("mean squared error of Q", errors.square().mean().item(), 0.06)
 
-    with study.picture("ising", f"The Ising model on a {SIZE}x{SIZE} torus, {seeds} seeds") as (
-        panel,
-    ):
+    title = f"The Ising model on a {SIZE}x{SIZE} torus, {seeds} seed{'s' * (seeds > 1)}"
+    with study.picture("ising", title) as (panel,):
         fine = np.sort(np.append(np.linspace(0.8, 2.0, 300), CRITICAL + 1e-9))
         panel.plot(fine, onsager(fine), "k", linewidth=1, label="Onsager, infinite lattice")
         panel.plot(TEMPERATURES, sampled, "s-", label="MCMC")

@@ -10,6 +10,7 @@ from typing import Any
 from marl_baselines.reproductions.study import Study, median_of
 
 ENVS = 64
+MARKS = (0.95, 0.95, 0.66)  # supervised, REINFORCE, and the most for silent agents
 COMMON = {
     "env": "Levers-v0",
     "envs": ENVS,
@@ -34,7 +35,10 @@ def best_silent(pool: int) -> float:
 def run(study: Study) -> None:
     pool, updates = study.by_scale((20, 4), (20, 4_000), (500, 50_000))
     settings = study.by_scale(SMALL | {"seeds": 2, "final_episodes": 5}, SMALL, PUBLISHED)
-    marks = study.by_scale((0, 0, 1), (0.95, 0.95, 0.66), (0.97, 0.90, 0.60))
+    marks = study.by_scale(MARKS, MARKS, (0.97, 0.90, 0.60))
+    study.keys.append(
+        "d is the number of different levers that are pulled, and the score (d - 1) / 4."
+    )
     of = median_of(settings["seeds"])
     with study.picture(
         "levers", f"Five levers and a pool of {pool}", columns=2, sharey=True

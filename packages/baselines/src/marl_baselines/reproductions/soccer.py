@@ -58,6 +58,7 @@ def run(study: Study) -> None:
     study.at_most("QR: worst-case return, highest seed", worst["QR"].max(), -0.3)
 
     title = "Soccer: Minimax-Q (M) and Q-learning (Q), trained against random (R) or themselves"
+    study.keys.append(f"{title}.")
     with study.picture("learning", title, columns=2) as panels:
         for panel, figures, label in zip(
             panels,

@@ -45,6 +45,7 @@ class Study:
     threads: int | None
     console: Console
     results: list[Result] = field(default_factory=list)
+    keys: list[str] = field(default_factory=list)  # that explain the results' short names
     files: list[Path] = field(default_factory=list)
 
     def by_scale(self, smoke: T, laptop: T, paper: T) -> T:
@@ -181,14 +182,23 @@ def reproduce(
     )
     module.run(study)
     study.write("results.json", json.dumps(study.results, indent=2))
-    study.console.print(_table(study.results))
+    study.console.print("\n".join([_table(study.results), *study.keys, _verdict(study)]))
     study.console.print(f"In {study.out}: {', '.join(path.name for path in study.files)}")
     return study.results
 
 
+def _verdict(study: Study) -> str:
+    if study.scale == "smoke":
+        return "A smoke test only proves that it runs, so no mark is judged."
+    judged = [result["holds"] for result in study.results if result["holds"] is not None]
+    return f"Marks that hold: {sum(judged)} of {len(judged)}."
+
+
 def _table(results: Sequence[Result]) -> str:
     def shown(value: Any) -> str:
-        return f"{value:,.4g}" if isinstance(value, float) else "" if value is None else str(value)
+        if isinstance(value, float):
+            return f"{round(value, 30):,.4g}"  # smaller numbers are as good as 0
+        return "" if value is None else str(value)
 
     words = {True: "yes", False: "NO", None: ""}
     rows = [

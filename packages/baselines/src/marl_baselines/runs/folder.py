@@ -61,7 +61,9 @@ class RunFolder:
 
     def _recorded(self) -> dict[str, Any]:
         if not self.config_file.is_file():
-            raise UserError(f"{self.path} is no run folder: there is no {self.config_file}")
+            inside = min(self.path.glob("*/config.toml"), default=None)
+            hint = f"; name those inside it, such as {inside.parent}" if inside else ""
+            raise UserError(f"{self.path} is no run folder: there is no {self.config_file}{hint}")
         table = read_toml(self.config_file)
         if "format" not in table or "made_with" not in table:
             raise UserError(f"{self.path} is no run folder: {self.config_file} records no run")

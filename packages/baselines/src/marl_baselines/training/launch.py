@@ -106,13 +106,8 @@ def _train_and_report(
 ) -> RunFolder:
     console = plain_console(quiet)
     carry_out(experiment, folder, console, **how)
-    # These take a second to import, for which the first step need not wait.
-    from marl_baselines.analysis.formats import formatted
-    from marl_baselines.analysis.pictures import plot
-    from marl_baselines.analysis.tables import report
+    # It takes a second to import, for which the first step need not wait.
+    from marl_baselines.analysis.summary import summarise
 
-    plot([folder], out=folder.curves_file)
-    columns = ["env", "settings", "explore", "mode", "seeds", "failed", "step", "mean"]
-    console.print(formatted(report([folder])[[*columns, "ci_low", "ci_high"]], "terminal"))
-    console.print(f"Run folder: {folder.path}\nLearning curves: {folder.curves_file}")
+    console.print(summarise(folder))
     return folder

@@ -53,11 +53,13 @@ class Progress:
         elif self.logs.due():
             with self.logs.timed():
                 first = {name: next(iter(modes)) for name, modes in self.latest.items()}
-                means = [f"; {name} {self._mean(name, x)} {x}" for name, x in first.items()]
-                self.console.print(self._status() + "".join(means), soft_wrap=True)
+                means = [f"{self._mean(name, x)} by {name} ({x})" for name, x in first.items()]
+                returns = f"; last evaluated returns: {', '.join(means)}" * bool(means)
+                self.console.print(self._status() + returns, soft_wrap=True)
 
     def _status(self) -> str:
         share = f"{self.done / self.total:.0%} of {self.total:,} steps"
+        share += f" in {runs} runs" if (runs := sum(self.sizes.values())) > 1 else ""
         if len(self.recent) < 3 or self.recent[-1][1] <= self.recent[0][1]:
             return f"{share}, warming up"
         (then, done_then), (now, done_now) = self.recent[0], self.recent[-1]
@@ -72,7 +74,7 @@ class Progress:
 
     def _view(self) -> Group:
         modes = list(dict.fromkeys(mode for by_mode in self.latest.values() for mode in by_mode))
-        returns = Table("return", *modes, box=None)
+        returns = Table("last evaluated return", *modes, box=None)
         for explore in self.latest:
             returns.add_row(explore, *(self._mean(explore, mode) for mode in modes))
         bar = Table.grid(padding=(0, 1))
