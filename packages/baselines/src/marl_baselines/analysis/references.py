@@ -10,7 +10,7 @@ EPISODES = 300
 
 
 def references_of(
-    paths: Folders, names: Sequence[str], metric: str
+    paths: Folders, names: Sequence[str], metric: str = "return"
 ) -> dict[tuple[str, str], Floats]:
     """Return the return of each episode, by environment and policy."""
     if not names:

@@ -41,7 +41,7 @@ def _hint(env: str, error: Exception) -> str:
     if isinstance(error, ModuleNotFoundError):
         return "Install that module, or run marl in the folder that holds it"
     if ":" in env:
-        return "After the colon comes an id that the module registers, or a PettingZoo factory whose name ends in env"
+        return "After the colon comes a registered id, or a PettingZoo factory that ends in env"
     return "For one of your own in mine.py, write mine:ID, or mine:parallel_env for PettingZoo"
 
 
