@@ -1,7 +1,7 @@
 """`marl train`: a flag for every option of an algorithm, on top of a file's options."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, make_dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, fields, make_dataclass
 from pathlib import Path
 from typing import Annotated, Any, Union
 
@@ -9,8 +9,11 @@ import tyro
 
 import marl_baselines
 from marl_baselines.cli.commands import check_some_succeeded
-from marl_baselines.config import ALGORITHMS, config_class, config_from
+from marl_baselines.config import ALGORITHMS, Config, config_class, config_from
+from marl_baselines.config.strategies import StrategyConfig
 from marl_baselines.errors import UserError, unknown
+
+ELSEWHERE = object()  # stands for an option that another group has
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,19 +41,26 @@ def train_command(words: Sequence[str]) -> Callable[..., None]:
 
     def train(algorithm: Any) -> None:
         """Train strategies and seeds side by side, in a new run folder."""
-        options = {name: getattr(algorithm, name) for name in typed}
-        if algorithm.config is not None:
+        given = {
+            x: value
+            for group in vars(algorithm).values()
+            for x, value in vars(group).items()
+            if value is not ELSEWHERE
+        }
+        name, file = words[1], given["config"]
+        options = {flag: given[flag] for flag in typed}
+        if file is not None:
             from marl_baselines.config_file import read_experiment
 
-            filed = read_experiment(algorithm.config, algorithm.algorithm)
+            filed = read_experiment(file, name)
             if filed.grid:
-                raise UserError(f"{algorithm.config} has a grid; run it with `marl sweep`")
-            if filed.algorithm != algorithm.algorithm:
-                raise UserError(f"{algorithm.config} is for the algorithm {filed.algorithm!r}")
+                raise UserError(f"{file} has a grid; run it with `marl sweep`")
+            if filed.algorithm != name:
+                raise UserError(f"{file} is for the algorithm {filed.algorithm!r}")
             if isinstance(env_options := filed.options.get("env_options"), dict):
-                options["env_options"] = env_options | algorithm.env_options
+                options["env_options"] = env_options | given["env_options"]
             options = {**filed.options, **options}
-        check_some_succeeded(marl_baselines.train(config_from(algorithm.algorithm, options)))
+        check_some_succeeded(marl_baselines.train(config_from(name, options)))
 
     choices = [_subcommand(name, list(words[:2]) == ["train", name]) for name in ALGORITHMS]
     train.__annotations__["algorithm"] = Union[tuple(choices)]  # noqa: UP007
@@ -59,9 +69,26 @@ def train_command(words: Sequence[str]) -> Callable[..., None]:
 
 def _subcommand(name: str, chosen: bool) -> Any:
     """Only the algorithm that is asked for gets its flags, as reading them all is slow."""
-    bases = (Flags, config_class(name)) if chosen else ()
-    flags = make_dataclass(
-        name.title().replace("-", ""), [], bases=bases, frozen=True, kw_only=True
-    )
-    description = bases[-1].__doc__ if bases else ALGORITHMS[name][1]
+    groups = list(_groups(config_class(name))) if chosen else []
+    flags = make_dataclass(name.title().replace("-", ""), groups)
+    description = config_class(name).__doc__ if chosen else ALGORITHMS[name][1]
     return Annotated[flags, tyro.conf.subcommand(name, description=description)]
+
+
+def _groups(kind: type[Config]) -> Iterator[tuple[str, type]]:
+    """Yield a class for each box of `--help`. It inherits all options, and hides the others'."""
+    job = {option.name for option in fields(Config) + fields(Flags)}
+    every = job | {option.name for option in fields(kind)}
+    exploration = every & {option.name for option in fields(StrategyConfig)} - job
+    learning = every - job - exploration
+    for title, own in {"job": job, "exploration": exploration, "learning": learning}.items():
+        hidden = [
+            (x, Annotated[Any, tyro.conf.Suppress], field(default=ELSEWHERE)) for x in every - own
+        ]
+        about = {"__doc__": " "}
+        yield (
+            title,
+            make_dataclass(
+                title, hidden, bases=(Flags, kind), namespace=about, frozen=True, kw_only=True
+            ),
+        )
