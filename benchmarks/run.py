@@ -213,7 +213,8 @@ class Bench:
         yield Line("microseconds per predator, a million / 10,000", *each, at_most=2)
 
     def commands(self) -> Iterator[Line]:
-        targets = {"--help": 0.5, "list": 0.5, "report": 3, "train maddpg, compiled": 10}
+        targets = {"--help": 0.5, "list": 0.5, "report": 3}
+        targets["train maddpg, compiled, first update"] = 10
         for scale, size in [(1, "usual"), (10, "large")]:
             for name, seconds in self.probe("commands", cores=2, scale=scale).items():
                 most = targets.get(name) if scale == 1 else None

@@ -16,18 +16,20 @@ from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.metrics import write_metrics
 
 ENV = "Foraging-8x8-2p-2f-v4"
+POLICY = "new/policies/epsilon-seed0.safetensors"
 MODES = ["greedy", "noisy", "dropout", "dropout-mean", "coordinated"]
 MODE_COUNTS = {"gumbel": 2, "epsilon": 2, "central-epsilon": 2, "thompson": 4, "autoregressive": 5}
 MEASURED = ["return", "seconds", "episode_length", *(f"metric_{index}" for index in range(9))]
 
 
-def seconds(command: str) -> float:
+def seconds(command: str, until: str | None = None) -> float:
+    """Time a command to its end, or until it wrote a file."""
     times = []
     for _ in range(2):
         shutil.rmtree("new", ignore_errors=True)
-        start = time.perf_counter()
+        start = time.time()
         subprocess.check_output([sys.executable, "-m", "marl_baselines", *command.split()])
-        times.append(time.perf_counter() - start)
+        times.append((Path(until).stat().st_mtime if until else time.time()) - start)
     return min(times)
 
 
@@ -51,7 +53,7 @@ def make_up_a_sweep(out: str, seeds: int) -> None:
 
 scale = arguments()["scale"]
 seeds = f"--seeds {2 * scale} --out new"
-# Training ends with its second update, so this is an upper bound on the wait for the first.
+# The policy is saved after the second update, which bounds the wait for the first.
 brief = f"train maddpg --env {ENV} --steps 10200 --final-episodes 1 {seeds}"
 tabular = f"train minimax-q --env Soccer-v0 --steps 100 {seeds}"
 with tempfile.TemporaryDirectory() as folder, chdir(folder):
@@ -60,7 +62,7 @@ with tempfile.TemporaryDirectory() as folder, chdir(folder):
         found = {x: seconds(x) for x in ("--help", "list", "train maddpg --help")}
         found["reproduce ipd --scale smoke"] = seconds("reproduce ipd --scale smoke --out new")
     found["train minimax-q"] = seconds(tabular)
-    found["train maddpg, compiled"] = seconds(f"{brief} --compile on")
+    found["train maddpg, compiled, first update"] = seconds(f"{brief} --compile on", POLICY)
     found["train maddpg"] = seconds(brief)
     Path("new").rename("done")
     found |= {x: seconds(f"{x} done") for x in ("resume", "evaluate")}

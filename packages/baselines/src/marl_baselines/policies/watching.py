@@ -83,7 +83,7 @@ def write_gif(path: Path, frames: Iterator[Any], fps: float) -> None:
             raise UserError(
                 f"{count:,} such frames are too many for a GIF; write an .mp4, or raise --every"
             )
-        return Image.fromarray(frame)
+        return Image.fromarray(frame).quantize(method=Image.Quantize.FASTOCTREE)  # 7 times as fast
 
     images = starmap(image, enumerate(frames, 1))
     next(images).save(path, save_all=True, append_images=images, duration=1000 / fps, loop=0)
