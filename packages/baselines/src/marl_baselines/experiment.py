@@ -71,11 +71,9 @@ class Experiment:
 
     def check_all_count(self) -> None:
         """Refuse an option that is set in vain at every point of the grid."""
-        configs = self.variants.values()
-        for name, switch in self.config.idle_options().items():
-            values = {getattr(config, name) for config in configs} - {
-                getattr(type(self.config), name)
-            }
+        configs, kind = self.variants.values(), type(self.config)
+        for name, switch in kind.switches().items():
+            values = {getattr(config, name) for config in configs} - {getattr(kind, name)}
             if values and not any(getattr(config, switch) for config in configs):
                 raise UserError(f"{name}={min(values)} does nothing unless {switch} is on")
 

@@ -32,10 +32,10 @@ def draw_frame(
         cells[row, col] += ((agent, level),)
     frame = np.full((PITCH * rows + 1, PITCH * cols + 1, 3), 255, np.uint8)
     frame[::PITCH] = frame[:, ::PITCH] = 0
+    highlighted = None if selected is None else layout.agents[selected][:2]
     for (row, col), sprites in cells.items():
-        is_selected = any(agent == selected is not None for agent, _ in sprites)
         inside = frame[row * PITCH + 1 :, col * PITCH + 1 :][:CELL, :CELL]
-        inside[...] = _cell(sprites, SELECTED if is_selected else WHITE)
+        inside[...] = _cell(sprites, SELECTED if (row, col) == highlighted else WHITE)
     return frame
 
 
@@ -80,6 +80,7 @@ class _Pen:
         self.draw.text(centre, str(level), WHITE, font, anchor="mm", stroke_width=1)
 
 
+@lru_cache(maxsize=4096)  # agents that share a cell make ever new cells of the same sprites
 def _sprite(agent: int | None, level: int, size: int) -> Image.Image:
     pen = _Pen()
     if agent is None:  # an apple

@@ -52,7 +52,7 @@ def plot(
     all_curves = curves_of(rows, metric)
     naming = varying(all_curves, ["algorithm", "explore", "settings"]) or ["explore"]
     named = [(" ".join(curves.labels[x] for x in naming).strip(), curves) for curves in all_curves]
-    methods = _best_methods(named)
+    methods, few_seeds = _best_methods(named), _have_few_seeds(named)
     places = list(dict.fromkeys((c.labels["env"], c.labels["mode"]) for c in all_curves))
     shown, envs = places[:MOST_PANELS], {env for env, _ in places}
 
@@ -73,7 +73,7 @@ def plot(
                 style = ".-" if len(curves.steps) <= MOST_MARKED else "-"
                 (lines[name],) = panel.plot(curves.steps, curves.values.mean(0), style, c=colour)
                 ends = curves.values.min(0), curves.values.max(0)
-                band = ends if _have_few_seeds(named) else mean_interval(curves.values)
+                band = ends if few_seeds else mean_interval(curves.values)
                 panel.fill_between(curves.steps, *band, color=colour, alpha=0.18, lw=0)
         for at, name in enumerate(references):
             level, dashes = levels[env, name].mean(), DASHES[at % len(DASHES)]

@@ -106,11 +106,11 @@ class Config:
         marked = [(x.name, getattr(x.type, "__metadata__", ())) for x in fields(cls)]
         return [name for name, marks in marked if "per run" in marks]
 
-    def idle_options(self) -> dict[str, str]:
-        """Return the options that do nothing, each with the switch that is off."""
-        marked = [(x.name, m) for x in fields(self) for m in getattr(x.type, "__metadata__", ())]
-        switches = {name: mark.switch for name, mark in marked if isinstance(mark, OnlyWith)}
-        return {name: switch for name, switch in switches.items() if not getattr(self, switch)}
+    @classmethod
+    def switches(cls) -> dict[str, str]:
+        """Return the options that need a switch, each with its switch."""
+        marked = [(x.name, m) for x in fields(cls) for m in getattr(x.type, "__metadata__", ())]
+        return {name: mark.switch for name, mark in marked if isinstance(mark, OnlyWith)}
 
     def scheduled(self) -> Self:
         """Return this config with its schedules in steps, and no longer in shares of `steps`."""

@@ -14,6 +14,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from marl_baselines.envs.adapters import Adapter, CrowdAdapter, Rows, TupleAdapter, ZooAdapter
 from marl_baselines.envs.codec import Codec
+from marl_baselines.envs.team import Team
 from marl_baselines.envs.vectors import LoopedVector, NativeVector, Vector
 from marl_baselines.errors import UserError
 from marl_baselines.experiment import described
@@ -21,12 +22,16 @@ from marl_baselines.experiment import described
 SECONDS_PER_SHARD = 0.002  # of stepping, below which a worker's messages cost what it saves
 
 
-def _any_actions(adapter: Adapter, rows: Rows) -> Any:
+def _any_actions(team: Team, rows: Rows) -> Any:
     """Return legal actions for observations [..., N, D]."""
-    team = adapter.codec.team
     if team.continuous:
         return np.zeros((*rows.shape[:-1], team.actions))
     return rows[..., team.legal].argmax(-1) if team.masked else np.zeros(rows.shape[:-1], int)
+
+
+def _check_rewards(rewards: Any, agents: int) -> None:
+    if np.size(rewards) not in (1, agents) or not np.isfinite(np.asarray(rewards, float)).all():
+        raise UserError(f"expected 1 or {agents} finite rewards, got {rewards!r:.100}")
 
 
 @dataclass(frozen=True)
@@ -54,21 +59,18 @@ class Task:
         adapter.env.close()
         return adapter.codec
 
-    def try_out(self) -> None:
-        """Play a step, so that an environment's mistakes show before anything is written."""
+    def tried_team(self) -> Team:
+        """The same, but play a step too, so that its mistakes show before anything is written."""
         if self.is_native():
-            return
+            return self.codec().team
         with closing((adapter := self.single()).env):
+            team = adapter.codec.team
             try:
-                rewards = adapter.step(_any_actions(adapter, adapter.reset(0)))[1]
-                agents = adapter.codec.team.agents
-                if (
-                    np.size(rewards) not in (1, agents)
-                    or not np.isfinite(np.asarray(rewards, float)).all()
-                ):
-                    raise UserError(f"expected 1 or {agents} finite rewards, got {rewards!r:.100}")
+                rewards = adapter.step(_any_actions(team, adapter.reset(0)))[1]
+                _check_rewards(rewards, team.agents)
             except UserError as error:
                 raise UserError(f"cannot use {self.name}: {error}") from None
+        return team
 
     def vector(self, count: int, cores: int = 1) -> Vector:
         if self.is_native():
@@ -102,10 +104,10 @@ class Task:
 
     def _seconds_per_step(self, steps: int = 10) -> float:
         with closing(LoopedVector(self.single, 1)) as envs:
-            obs = envs.reset([0])
+            team, obs = envs.adapters[0].codec.team, envs.reset([0])
             start = time.perf_counter()
             for _ in range(steps):
-                obs = envs.step(_any_actions(envs.adapters[0], obs)).obs
+                obs = envs.step(_any_actions(team, obs)).obs
             return (time.perf_counter() - start) / steps
 
     @contextmanager

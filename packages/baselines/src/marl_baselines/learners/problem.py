@@ -28,9 +28,7 @@ class Problem:
     def of(cls, config: Config, alike: "Problem | None" = None) -> "Problem":
         """`alike` has the same environment, which then is not made again."""
         task = alike.task if alike else find_task(config.env, config.env_options)
-        team = alike.team if alike else task.codec().team
-        if alike is None:
-            task.try_out()
+        team = alike.team if alike else task.tried_team()
         _check_kinds(config, task, team)
         return cls(task, team, learner_of(config).needs(config, task, team))
 

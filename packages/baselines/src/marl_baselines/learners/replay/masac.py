@@ -58,7 +58,8 @@ def action_values(critics: Sequence[Mlp], obs: Tensor, action: Tensor) -> Tensor
     agents = action.shape[1]
     others = 1 - torch.eye(agents, device=obs.device)[..., None, None]
     joint = (action.mT[:, None] * others).flatten(2, 3)
-    return torch.stack([x(joint.mT, shared=joined(obs)).mT for x in critics]).amin(0).mT
+    state = joined(obs)
+    return torch.stack([critic(joint.mT, shared=state).mT for critic in critics]).amin(0).mT
 
 
 def soft_value(logits: Tensor, q: Tensor, alpha: Tensor) -> tuple[Tensor, Tensor]:
