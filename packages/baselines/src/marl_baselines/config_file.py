@@ -2,19 +2,19 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 import tomllib
 
+from marl_baselines.config.values import decoded, encoded
 from marl_baselines.errors import UserError
 from marl_baselines.experiment import ENV_OPTION, Experiment
+from marl_baselines.migrations import migrated
 
-FORMAT = 2  # of run folders
-# Options that format 1 did not record, with the values that its runs had in effect.
-_IMPLIED = {"lookahead": 1, "anneal": 1.0}
-IMPLIED_BY_FORMAT_1 = {"maddpg": _IMPLIED, "bicnet": _IMPLIED}
+FORMAT = 3  # of run folders
 LARGEST_FILE = 2**25
 
 
@@ -39,14 +39,29 @@ def read_toml(path: Path) -> dict[str, Any]:
     return table
 
 
-def experiment_in(table: Mapping[str, Any], path: Path, algorithm: str = "maddpg") -> Experiment:
-    """`algorithm` stands if the table names none."""
+def read_experiment(path: Path, algorithm: str = "maddpg") -> Experiment:
+    """Read the file of a new job. `algorithm` stands if the file names none."""
+    return _without_derived(_experiment_in(read_toml(path), path, algorithm))
+
+
+def recorded_experiment(table: Mapping[str, Any], path: Path) -> Experiment:
+    """Read a run folder's own file. Its options hold even if its `env` or `steps` were edited."""
+    found = _experiment_in(table, path)
+    own = _without_derived(found)
+    bases = {basis for given in own.points() for basis in own.bases(given)}
+    derived = {basis: options for basis, options in found.derived.items() if basis in bases}
+    return _without_derived(replace(found, derived=derived))
+
+
+def _experiment_in(table: Mapping[str, Any], path: Path, algorithm: str = "maddpg") -> Experiment:
     options = _with_underscores(table, path)
-    for record in ("format", "made_with"):
-        options.pop(record, None)
+    version, made_with = options.pop("format", FORMAT), options.pop("made_with", {})
+    try:
+        options = decoded(options)
+        derived = {x: dict(y) for x, y in decoded(dict(made_with).get("derived", {})).items()}
+    except (TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise UserError(f"{path} is damaged: a table is not as marl writes it: {error}") from None
     algorithm, grid = options.pop("algorithm", algorithm), options.pop("grid", {})
-    if table.get("format") == 1:
-        options = IMPLIED_BY_FORMAT_1.get(str(algorithm), {}) | options
     if not isinstance(grid, dict):
         raise UserError(f"{path}: grid must be a table of lists, got {grid!r}")
     grid = _with_underscores(grid, path)
@@ -54,24 +69,41 @@ def experiment_in(table: Mapping[str, Any], path: Path, algorithm: str = "maddpg
         grid |= {ENV_OPTION + name: values for name, values in grid.pop("env_options").items()}
     if "explore" in grid:  # it is a list anyway
         options["explore"] = grid.pop("explore")
-    return Experiment(str(algorithm), options, grid)
+    experiment = Experiment(str(algorithm), options, grid, derived)
+    return experiment if version == FORMAT else migrated(experiment, version)
 
 
-def read_experiment(path: Path, algorithm: str = "maddpg") -> Experiment:
-    return experiment_in(read_toml(path), path, algorithm)
+def _shared_by_all(experiment: Experiment) -> dict[str, Any]:
+    """Return the derived options that have one value throughout."""
+    pairs = [pair for options in experiment.derived.values() for pair in options.items()]
+    last = dict(pairs)
+    varying = {name for name, value in pairs if value != last[name]} | experiment.grid.keys()
+    return {name: value for name, value in last.items() if name not in varying}
+
+
+def _without_derived(experiment: Experiment) -> Experiment:
+    """Drop the options that only repeat what was derived. One that was edited stays."""
+    shared = _shared_by_all(experiment)
+    given = {x: y for x, y in experiment.options.items() if x not in shared or y != shared[x]}
+    return replace(experiment, options=given)
 
 
 def experiment_text(experiment: Experiment, made_with: Mapping[str, Any]) -> str:
-    table = {"format": FORMAT, "algorithm": experiment.algorithm, **experiment.options}
-    if experiment.grid:
-        table["grid"] = experiment.grid
-    try:
-        return tomli_w.dumps(table | {"made_with": made_with})
-    except TypeError as error:
-        raise UserError(
-            "env_options must be numbers, text, booleans or lists of them, so that config.toml "
-            f"can hold them, got {experiment.config.env_options}: {error}"
-        ) from None
+    options = {**experiment.options}
+    options |= {x: y for x, y in _shared_by_all(experiment).items() if x not in options}
+    table = {"format": FORMAT, "algorithm": experiment.algorithm}
+    table |= {name: _option_data(name, value) for name, value in options.items()}
+    if grid := experiment.grid:
+        table["grid"] = {x: [_option_data(x, value) for value in grid[x]] for x in grid}
+    return tomli_w.dumps(table | {"made_with": {**made_with, "derived": experiment.derived}})
+
+
+def _option_data(name: str, value: Any) -> Any:
+    if name.startswith(ENV_OPTION):
+        return encoded(value, name)
+    if isinstance(value, dict):  # keyword arguments, whose order means nothing
+        return {key: encoded(item, f"{key} in {name}") for key, item in value.items()}
+    return encoded(list(value) if isinstance(value, tuple) else value, name)
 
 
 def _with_underscores(table: Mapping[str, Any], path: Path) -> dict[str, Any]:

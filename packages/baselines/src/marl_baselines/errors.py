@@ -3,14 +3,29 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
+from traceback import extract_tb
 
 
 class UserError(ValueError):
     """A mistake in what was asked for. `marl` prints it without a traceback and exits with 2."""
 
 
+class EnvError(UserError):
+    """An environment has raised an error, or has given what no learner can use."""
+
+
 class Stopped(KeyboardInterrupt):
     """Training was told to stop, and has saved all that it needs to go on."""
+
+
+def cause_of(error: Exception) -> str:
+    """Describe an error from other people's code in one line, with the place that raised it."""
+    if isinstance(error, UserError):
+        return str(error)
+    places = "".join(
+        f" ({x.filename}, line {x.lineno})" for x in extract_tb(error.__traceback__)[-1:]
+    )
+    return f"{type(error).__name__}: {error}".removesuffix(": ")[:1_000] + places
 
 
 def require_extra(module: str, extra: str) -> None:

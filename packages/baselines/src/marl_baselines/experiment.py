@@ -1,22 +1,25 @@
 """An experiment: options, and a grid of values for some of them. Plain training has no grid."""
 
 import hashlib
-import json
 import math
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
 from itertools import product
 from typing import Any
 
-from marl_baselines.config import Config, config_from
+from marl_baselines.config import ALGORITHMS, Config, config_class, config_from
+from marl_baselines.config.values import described
 from marl_baselines.errors import UserError
 
 MOST_RUNS = 100_000
+LONGEST_KEY = 200
 ENV_OPTION = "env_options."  # starts the name of a grid's axis over an environment's option
 # These say how the whole experiment runs or what it repeats, so a grid cannot vary them.
 FIXED = ("explore", "seeds", "first_seed", "out", "device", "threads", "keep_state", "tensorboard")
+
+Options = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -40,34 +43,74 @@ class Run:
 
 @dataclass(frozen=True)
 class Experiment:
+    """`derived` holds the options that nobody set, under what they followed from.
+
+    A preset follows from the environment, and a schedule from the steps. Points with the same
+    environment or steps keep those values, and other points derive their own.
+    """
+
     algorithm: str
-    options: Mapping[str, Any]
+    options: Options
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    derived: Mapping[str, Options] = field(default_factory=dict)
 
     @classmethod
     def of(cls, config: Config) -> "Experiment":
-        return cls(config.algorithm, asdict(config))
+        name = getattr(config, "algorithm", None)
+        if name not in ALGORITHMS or type(config) is not config_class(name):
+            raise UserError(
+                f"{type(config).__name__} is not the config of a built-in algorithm, and a run "
+                "folder could not record it; use make_config"
+            )
+        return cls(config.algorithm, {name: getattr(config, name) for name in config.given})
 
-    @cached_property
-    def variants(self) -> dict[str, Config]:
-        """Return the config at each point of the grid, by its label."""
+    def points(self) -> Iterator[dict[str, Any]]:
+        """Yield the options that are given at each point of the grid, unchecked."""
         for name, values in self.grid.items():
             if name in FIXED:
                 raise UserError(f"the grid cannot vary {name}; set it above the grid")
             if not isinstance(values, list | tuple) or not values:
                 raise UserError(f"the grid needs a list of values for {name}, got {values!r}")
         self._check_size(math.prod(map(len, self.grid.values())))
-        found = {}
+        theirs = sorted(name for name in self.grid if name.startswith(ENV_OPTION))
         for values in product(*self.grid.values()):
-            point = dict(zip(self.grid, values, strict=True))
-            config = self._config_at(point)
-            given = vars(config) | {ENV_OPTION + key: x for key, x in config.env_options.items()}
-            label = described({name: given[name] for name in sorted(point)})
+            given = {**self.options, **dict(zip(self.grid, values, strict=True))}
+            varied = {name.removeprefix(ENV_OPTION): given.pop(name) for name in theirs}
+            if varied and isinstance(fixed := given.get("env_options", {}), dict):
+                given["env_options"] = fixed | varied
+            yield given
+
+    @cached_property
+    def variants(self) -> dict[str, Config]:
+        """Return the config at each point of the grid, by its label."""
+        found = {}
+        for given in self.points():
+            config = self._config_of(given)
+            values = config.options() | {ENV_OPTION + x: y for x, y in config.env_options.items()}
+            label = described({name: values[name] for name in sorted(self.grid)})
             if label in found:
                 raise UserError(f"the grid holds {label} twice")
             found[label] = config
         self._check_size(len(found) * config.seeds * len(config.explore))
         return found
+
+    def _config_of(self, given: Options) -> Config:
+        options = dict(given)
+        for basis in self.bases(given):
+            for name, value in self.derived.get(basis, {}).items():
+                if _is_open(options.get(name)):
+                    options[name] = value
+                elif isinstance(value, dict) and isinstance(options[name], dict):
+                    options[name] = value | options[name]
+        return config_from(self.algorithm, options)
+
+    def bases(self, given: Options) -> tuple[str, str]:
+        """Return a point's keys in `derived`: that of its environment, and that of its steps."""
+        names = ["preset", "opponent", *["reward"] * ("reward" in self.grid)]
+        more = described({x: given[x] for x in names if not _is_open(given.get(x))})
+        game = env_key(given.get("env"), given.get("env_options", {}))
+        steps = given["steps"] if "steps" in given else config_class(self.algorithm).steps
+        return f"{game} {more}".strip(), f"steps={steps}".removesuffix(".0")
 
     def check_all_count(self) -> None:
         """Refuse an option that is set in vain at every point of the grid."""
@@ -85,11 +128,14 @@ class Experiment:
             raise UserError(f"the metrics name the point {variant!r}, but the grid varies {names}")
         return dict(zip(names, found.groups(), strict=True))
 
-    def _config_at(self, point: Mapping[str, Any]) -> Config:
-        own = {name: value for name, value in point.items() if not name.startswith(ENV_OPTION)}
-        config = config_from(self.algorithm, {**self.options, **own})
-        theirs = {name.removeprefix(ENV_OPTION): point[name] for name in point.keys() - own}
-        return replace(config, env_options=config.env_options | dict(sorted(theirs.items())))
+    def env_at(self, variant: str) -> tuple[str, dict[str, Any]]:
+        """Return a point's environment and its options, as text where the grid varies them."""
+        point, options = self.point(variant), self.options.get("env_options", {})
+        for whole in self.grid.get("env_options", ()):
+            if described({"": whole}) == f"={point['env_options']}":
+                options = whole
+        varied = {x.removeprefix(ENV_OPTION): point[x] for x in point if x.startswith(ENV_OPTION)}
+        return str(point.get("env", self.options.get("env"))), options | varied
 
     @staticmethod
     def _check_size(runs: int) -> None:
@@ -107,32 +153,55 @@ class Experiment:
         points = product(self.config.explore, self.variants.items(), seeds)
         return [Run(config, explore, seed, label) for explore, (label, config), seed in points]
 
-    def completed(self) -> "Experiment":
-        """Spell out every default, and fix the schedules, so that neither can change later."""
-        config = self.config if "steps" in self.grid else self.config.scheduled()
-        options = asdict(config) | {"out": None}
+    def completed(self, fitted: Callable[[Config], Config] = lambda config: config) -> "Experiment":
+        """Spell out every option, so that none can change later.
+
+        `fitted` settles those that depend on what the environment is like.
+        """
+        kind, derived = type(self.config), dict[str, Options]()
+        followers = kind.env_followers(), kind.schedules()
+        for given, config in zip(self.points(), self.variants.values(), strict=True):
+            if not derived.keys() >= set(bases := self.bases(given)):
+                values = fitted(config).scheduled().options()
+                for basis, names in zip(bases, followers, strict=True):
+                    unset = [x for x in names if _is_open(given.get(x)) or x == "opponent_options"]
+                    derived[basis] = {x: values[x] for x in unset if values[x] not in (None, {})}
+        options = self.config.options() | {"out": None}
+        for name in (*followers[0], *followers[1]):
+            if _is_open(self.options.get(name)):
+                del options[name]
+        if "opponent_options" in options:
+            options["opponent_options"] = self.options["opponent_options"]
         options["env_options"] = {
             name: value
             for name, value in self.config.env_options.items()
             if ENV_OPTION + name not in self.grid
         }
-        kept = {name: x for name, x in options.items() if x is not None and name not in self.grid}
-        return replace(self, options=kept)
+        order = [option.name for option in fields(kind) if option.name not in self.grid]
+        kept = {name: options[name] for name in order if options.get(name) is not None}
+        return replace(self, options=kept, derived={x: y for x, y in derived.items() if y})
+
+    def ending_at(self, steps: int) -> "Experiment":
+        """Change the steps of a completed experiment. No derived schedule gets longer."""
+        changed = replace(self, options={**self.options, "steps": steps}).completed()
+        old, new = (x.bases(x.options)[1] for x in (self, changed))
+        ends = {
+            x: min(end, changed.derived[new][x]) for x, end in self.derived.get(old, {}).items()
+        }
+        return replace(changed, derived={**changed.derived, new: ends})
+
+
+def _is_open(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and value == "auto")
+
+
+def env_key(env: Any, options: Any) -> str:
+    """Name an environment with its options, in whichever order they are given."""
+    words = described(dict(sorted(options.items()))) if isinstance(options, dict) else ""
+    key = f"{env} {words}".strip()
+    return key if len(key) <= LONGEST_KEY else f"{env} options{_suffix(key)}"
 
 
 @cache
 def _suffix(variant: str) -> str:
     return f"-{hashlib.sha256(variant.encode()).hexdigest()[:10]}" if variant else ""
-
-
-def described(options: Mapping[str, Any]) -> str:
-    """Write options as `name=value` words."""
-
-    def text(value: Any) -> str:
-        return (
-            value
-            if isinstance(value, str)
-            else json.dumps(value, separators=(",", ":"), default=str)
-        )
-
-    return " ".join(f"{name}={text(value)}" for name, value in options.items())

@@ -8,6 +8,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from marl_baselines.jit_cache import cached
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 # numba's cache watches only a function's own file, but compiled code calls across files.
@@ -19,8 +21,9 @@ _SOURCE_HASH = zlib.crc32(b"".join(path.read_bytes() for path in _PATHS))
 def compiled(function: F, **options: Any) -> F:
     """Compile a function on its first call, and keep the machine code on disk."""
     function.__qualname__ += f"_{_SOURCE_HASH:08x}"  # names the cache file
-    options |= {"cache": True, "no_cfunc_wrapper": True}
-    return cast("F", numba.njit(function, error_model="numpy", **options))
+    options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
+    dispatcher = numba.njit(function, **options)
+    return cast("F", dispatcher if dispatcher is function else cached(dispatcher))
 
 
 def kernel(function: F) -> F:

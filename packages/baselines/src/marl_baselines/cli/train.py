@@ -7,11 +7,11 @@ from typing import Annotated, Any, Union
 
 import tyro
 
-import marl_baselines
 from marl_baselines.cli.commands import check_some_succeeded
-from marl_baselines.config import ALGORITHMS, Config, config_class, config_from
+from marl_baselines.config import ALGORITHMS, Config, config_class, unknown_option
 from marl_baselines.config.strategies import StrategyConfig
 from marl_baselines.errors import UserError, unknown
+from marl_baselines.experiment import Experiment
 
 ELSEWHERE = object()  # stands for an option that another group has
 
@@ -38,6 +38,10 @@ def train_command(words: Sequence[str]) -> Callable[..., None]:
         raise unknown("algorithm", words[1], ALGORITHMS)
     flags = {word[2:].partition("=")[0].replace("-", "_") for word in words if word[:2] == "--"}
     typed = {flag.removeprefix("no_") for flag in flags} - {"config"}
+    if len(words) > 1 and words[0] == "train" and words[1] in ALGORITHMS:
+        known = [option.name for option in fields(config_class(words[1]))]
+        for flag in sorted(typed - {*known, "help"}):
+            raise unknown_option(flag, known)
 
     def train(algorithm: Any) -> None:
         """Train strategies and seeds side by side, in a new run folder."""
@@ -48,7 +52,7 @@ def train_command(words: Sequence[str]) -> Callable[..., None]:
             if value is not ELSEWHERE
         }
         name, file = words[1], given["config"]
-        options = {flag: given[flag] for flag in typed}
+        options, derived = {flag: given[flag] for flag in typed}, {}
         if file is not None:
             from marl_baselines.config_file import read_experiment
 
@@ -59,8 +63,10 @@ def train_command(words: Sequence[str]) -> Callable[..., None]:
                 raise UserError(f"{file} is for the algorithm {filed.algorithm!r}")
             if isinstance(env_options := filed.options.get("env_options"), dict):
                 options["env_options"] = env_options | given["env_options"]
-            options = {**filed.options, **options}
-        check_some_succeeded(marl_baselines.train(config_from(name, options)))
+            options, derived = {**filed.options, **options}, dict(filed.derived)
+        from marl_baselines.training.launch import train_experiment
+
+        check_some_succeeded(train_experiment(Experiment(name, options, derived=derived)))
 
     choices = [_subcommand(name, list(words[:2]) == ["train", name]) for name in ALGORITHMS]
     train.__annotations__["algorithm"] = Union[tuple(choices)]  # noqa: UP007

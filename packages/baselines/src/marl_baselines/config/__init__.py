@@ -3,7 +3,7 @@
 Each option is a flag of `marl train` and a key of `config.toml`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pkgutil import resolve_name
 from typing import Any
@@ -45,6 +45,36 @@ ALGORITHMS = {
 }
 
 
+# What other libraries call our options. The nearest spelling would be another option.
+SYNONYMS = {
+    "lookahead": "n_step n_steps nstep multi_step q_nstep",
+    "first_seed": "seed random_seed",
+    "seeds": "n_seeds num_seeds runs",
+    "steps": "t_max total_steps total_timesteps timesteps max_n_frames",
+    "envs": "n_envs num_envs batch_size_run",
+    "gamma": "discount discount_factor",
+    "trace": "gae_lambda lam lambda lmbda td_lambda",
+    "lr": "learning_rate",
+    "replay_size": "buffer_size memory_size",
+    "warmup_steps": "learning_starts",
+    "rollout": "n_steps num_steps rollout_length",
+    "entropy": "ent_coef entropy_coef",
+    "clip": "clip_range clip_coef eps_clip",
+    "epochs": "n_epochs update_epochs ppo_epoch",
+    "hidden": "hidden_dim hidden_size net_arch",
+    "share": "share_params param_sharing",
+    "recurrent": "use_rnn",
+    "prioritised": "prioritized per",
+}
+
+
+def unknown_option(name: str, known: Sequence[str]) -> UserError:
+    for ours in known:
+        if name in SYNONYMS.get(ours, "").split():
+            return UserError(f"unknown option {name!r}; did you mean {ours!r}?")
+    return unknown("option", name, known)
+
+
 def config_class(algorithm: str) -> type[Config]:
     if algorithm not in ALGORITHMS:
         raise unknown("algorithm", algorithm, ALGORITHMS)
@@ -65,7 +95,7 @@ def config_from(algorithm: str, options: Mapping[str, Any]) -> Config:
     known = [option.name for option in fields(kind)]
     for name in options:
         if name not in known:
-            raise unknown("option", name, known)
+            raise unknown_option(name, known)
     if "env" not in options:
         raise UserError("no environment is named; set env, to Foraging-8x8-2p-2f-v4 for example")
     return kind(**options)

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, TypeA
 
 from annotated_types import Ge, Gt, Le, MinLen
 
+from marl_baselines.config.presets import chosen_preset, preset_options, tuned_options
+from marl_baselines.config.values import without_numpy
 from marl_baselines.errors import UserError
 
 if TYPE_CHECKING:
@@ -26,6 +28,11 @@ Episodes = Annotated[int, Ge(1), Le(10_000_000)]
 Names = Annotated[tuple[str, ...], MinLen(1)]
 # Such an option sets no shape and no schedule, so runs that differ in it can share a stack.
 PerRun: TypeAlias = Annotated[T, "per run"]
+# The step at which a schedule ends. Unless it is set, it follows from `steps`.
+ScheduleEnd: TypeAlias = Annotated[Count | None, "per run", "schedule"]
+# Unless it is set, it follows from the environment.
+FromEnv: TypeAlias = Annotated[T, "from env"]
+EnvSwitch: TypeAlias = Annotated[bool | None, "from env"]
 
 
 @dataclass(frozen=True)
@@ -53,6 +60,9 @@ class Config:
     """A Gymnasium id, `module:id`, or a PettingZoo factory as `module:parallel_env`."""
     env_options: dict[str, Any] = field(default_factory=dict)
     """Keyword arguments of the environment."""
+    preset: FromEnv[str] = "auto"
+    """Settings that are tuned for a family of environments, and replace these defaults. `auto`
+    takes that of `env`, if it has one, and `none` none. `marl list` names them."""
     explore: Names = ("epsilon",)
     """Strategies to train, each on every seed. `marl list` names them; your own is
     `module:Class`, and `central-epsilon+thompson` puts one on top of another."""
@@ -85,10 +95,23 @@ class Config:
     threads: Annotated[int, Ge(1), Le(4_096)] | None = None
     """Cores to use. By default, all."""
 
+    def __new__(cls, *_: Any, **given: Any) -> Self:
+        config = super().__new__(cls)
+        vars(config)["_given"] = tuple(given)  # `__init__` cannot tell them from defaults
+        return config
+
+    @property
+    def given(self) -> tuple[str, ...]:
+        """The options that were set, and that a preset therefore leaves alone."""
+        return tuple(vars(self)["_given"])
+
     def __post_init__(self) -> None:
+        values = vars(self)
         for option in fields(self):
-            value = _checked(option.name, option.type, getattr(self, option.name))
-            object.__setattr__(self, option.name, value)
+            values[option.name] = _checked(option.name, option.type, values[option.name])
+        values["preset"] = chosen_preset(self.preset, self.env)
+        tuned = preset_options(self.preset, self.algorithm)
+        values |= {name: value for name, value in tuned.items() if name not in self.given}
         if len(set(self.explore)) < len(self.explore):
             raise UserError(f"explore names a strategy twice: {' '.join(self.explore)}")
         for name in self.explore:
@@ -101,10 +124,27 @@ class Config:
                     f"choose {' or '.join(self.strategies)}"
                 )
 
+    def options(self) -> dict[str, Any]:
+        """Return every option, with lists for tuples, as a file would give them."""
+        values = {option.name: getattr(self, option.name) for option in fields(self)}
+        return {name: list(x) if isinstance(x, tuple) else x for name, x in values.items()}
+
+    @classmethod
+    def _marked(cls, mark: str) -> list[str]:
+        return [x.name for x in fields(cls) if mark in getattr(x.type, "__metadata__", ())]
+
     @classmethod
     def per_run(cls) -> list[str]:
-        marked = [(x.name, getattr(x.type, "__metadata__", ())) for x in fields(cls)]
-        return [name for name, marks in marked if "per run" in marks]
+        return cls._marked("per run")
+
+    @classmethod
+    def schedules(cls) -> list[str]:
+        return cls._marked("schedule")
+
+    @classmethod
+    def env_followers(cls) -> list[str]:
+        """Return the options that follow from the environment or its preset, unless set."""
+        return list(dict.fromkeys(cls._marked("from env") + tuned_options(cls.algorithm)))
 
     @classmethod
     def switches(cls) -> dict[str, str]:
@@ -114,6 +154,10 @@ class Config:
 
     def scheduled(self) -> Self:
         """Return this config with its schedules in steps, and no longer in shares of `steps`."""
+        return self
+
+    def fitted(self, one_team: bool) -> Self:
+        """Return this config for agents that are known to be one team, or are not."""
         return self
 
     @property
@@ -138,7 +182,7 @@ class EpsilonConfig(Config):
     """Chance to explore at step 0, for `epsilon` and `central-epsilon`."""
     epsilon_end: PerRun[Share | None] = None
     """That chance from `epsilon_steps` on. It falls linearly; None keeps it as it started."""
-    epsilon_steps: PerRun[Count | None] = None
+    epsilon_steps: ScheduleEnd = None
     """The step at which epsilon stops falling. By default, half of `steps`."""
 
     @property
@@ -156,7 +200,8 @@ class EpsilonConfig(Config):
 def _checked(name: str, annotation: Any, value: object) -> Any:
     from pydantic import ValidationError  # slow to import, and `--help` does without it
 
-    if isinstance(value, bool) and annotation is not bool:
+    value = without_numpy(value)
+    if isinstance(value, bool) and annotation not in (bool, EnvSwitch):
         raise UserError(f"{name} is no switch, got {value!r}")
     if name == "explore" and isinstance(value, str):
         value = value.replace(",", " ").split()

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from annotated_types import Ge, Le, Len
 
-from marl_baselines.config.base import Config, Count, PerRun, Positive, Rate
+from marl_baselines.config.base import Config, PerRun, Positive, Rate, ScheduleEnd
 
 Width = Annotated[int, Ge(1), Le(16_384)]
 Widths = Annotated[tuple[Width, ...], Len(1, 16)]
@@ -20,7 +20,11 @@ class DeepConfig(Config):
     max_grad_norm: PerRun[Positive] = 0.5
     """Cap on the gradient norm of each network."""
     scale_obs: bool = True
-    """Map each observed number that has finite bounds onto -1 to 1."""
+    """Bring each observed number to the order of 1."""
+    scale_by: Literal["values", "bounds"] = "values"
+    """Standardise it by the values seen in training, or map its finite bounds onto -1 to 1."""
+    scale_rewards: bool = True
+    """Learn from rewards in units of their root mean square so far, zeros left out."""
     compile: Literal["auto", "on", "off"] = "auto"
     """Whether to use `torch.compile`. `auto` does where the job is long enough to repay it."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
@@ -38,7 +42,7 @@ class NormedConfig(DeepConfig):
 class AnnealedConfig(DeepConfig):
     anneal: PerRun[Rate] = 1.0
     """The share of the learning rates that is left from `anneal_steps` on. They fall linearly."""
-    anneal_steps: PerRun[Count | None] = None
+    anneal_steps: ScheduleEnd = None
     """The step at which they stop falling. By default, the last."""
 
     @property

@@ -21,8 +21,8 @@ class ReplayConfig(AnnealedConfig, StrategyConfig):
     takes_layers = True
     stochastic: ClassVar[bool] = False  # its policy is its actors' softmax, and not their best
 
-    gamma: PerRun[Share] = 0.8
-    """Discount. Larger boards and longer games may need more."""
+    gamma: PerRun[Share] = 0.99
+    """Discount."""
     tau: PerRun[Rate] = 0.05
     """Share of the gap to its network that a target closes per update."""
     batch_size: BatchSize = 1_024
@@ -32,7 +32,7 @@ class ReplayConfig(AnnealedConfig, StrategyConfig):
     update_interval: Count = 100
     """Steps per update."""
     replay_size: ReplaySize = 1_000_000
-    """Joint observations that a run's replay holds: one per step, and one per time-out."""
+    """The most joint observations in a run's replay: one per step, and one per truncation."""
     prioritised: bool = False
     """Replay transitions with large errors more often, and weigh them less (Schaul et al. 2016)."""
     priority_power: Annotated[PerRun[Share], OnlyWith("prioritised")] = 0.6

@@ -17,7 +17,7 @@ class RolloutConfig(DeepConfig):
     """Steps of each environment per update. Gradients flow back through no more than these."""
     lr: PerRun[Rate] = 1e-3
     """Adam's rate."""
-    gamma: PerRun[Share] = 0.95
+    gamma: PerRun[Share] = 0.99
     """Discount."""
     training_options: dict[str, Any] = field(default_factory=dict)
     """Options of the environment that hold in training alone, such as a curriculum."""

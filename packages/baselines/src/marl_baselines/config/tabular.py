@@ -1,7 +1,7 @@
 """The options of the algorithms that learn tables."""
 
-from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, Literal, cast
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, Literal, Self, cast
 
 from marl_baselines.config import ALGORITHMS, config_class
 from marl_baselines.config.base import (
@@ -9,6 +9,7 @@ from marl_baselines.config.base import (
     Envs,
     Episodes,
     EpsilonConfig,
+    FromEnv,
     PerRun,
     Positive,
     Rate,
@@ -37,7 +38,7 @@ class TabularConfig(EpsilonConfig):
     opponent: str | None = None
     """Who plays every agent but the first: another tabular algorithm, or `random`. By default,
     this one. All agents explore with this algorithm's epsilon."""
-    opponent_options: dict[str, Any] = field(default_factory=dict)
+    opponent_options: FromEnv[dict[str, Any]] = field(default_factory=dict)
     """The options of the opponent's learning rule, where they are not its defaults."""
 
     def __post_init__(self) -> None:
@@ -56,7 +57,13 @@ class TabularConfig(EpsilonConfig):
         for name in self.opponent_options:
             if name not in kind.rule_options():
                 raise unknown(f"option of {self.opponent}'s rule:", name, kind.rule_options())
-        return kind(env=self.env, envs=self.envs, **self.opponent_options)
+        return kind(env=self.env, preset=self.preset, envs=self.envs, **self.opponent_options)
+
+    def fitted(self, one_team: bool) -> Self:
+        if (other := self.other()) is None or other is self:
+            return self
+        options = other.options()
+        return replace(self, opponent_options={x: options[x] for x in other.rule_options()})
 
     @classmethod
     def rule_options(cls) -> list[str]:
@@ -71,7 +78,7 @@ def tabular_kinds() -> dict[str, type[TabularConfig]]:
 
 @dataclass(frozen=True, kw_only=True)
 class QConfig(TabularConfig):
-    gamma: PerRun[Share] = 0.9
+    gamma: PerRun[Share] = 0.99
     """Discount."""
     initial_q: PerRun[float] = 0.0
     """Every Q-value at the start."""

@@ -1,22 +1,24 @@
-"""One environment, from Gymnasium or from PettingZoo, as arrays."""
+"""One environment as arrays, and the adapters for Gymnasium's."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from marl_baselines.envs.codec import ALIVE, MASK, Codec
+from marl_baselines.envs.codec import ALIVE, MASK, Codec, mask_in
+from marl_baselines.envs.global_random import OwnRandomness
 from marl_baselines.errors import UserError
 
 Rows = NDArray[np.float32]  # [N, D]
+Step = tuple[Rows, Any, bool, bool]
 
 RETURNED = {"reset": ("obs", "info"), "step": ("obs", "rewards", "terminated", "truncated", "info")}
 
 
-def _parts(method: str, returned: Any) -> Any:
+def parts_of(method: str, returned: Any) -> Any:
     names = RETURNED[method]
     is_whole = isinstance(returned, tuple | list) and len(returned) == len(names)
     if not (is_whole and isinstance(returned[-1], Mapping)):
@@ -25,115 +27,127 @@ def _parts(method: str, returned: Any) -> Any:
 
 
 class Adapter(ABC):
-    env: Any
     codec: Codec
     observed: Any = None  # the last observation, as the environment gave it
-    info: dict[str, Any]  # that came with it; in PettingZoo, the first agent's
+    info: Mapping[str, Any]  # that came with it; in PettingZoo, the first agent's
+
+    def __init__(self, env: Any, generators: Collection[str]) -> None:
+        self.env, self.randomness = env, OwnRandomness(generators)
+
+    def reset(self, seed: int | None) -> Rows:
+        if seed is not None:
+            seed = self.codec.seed(seed)
+            self.randomness.seed(seed)
+        with self.randomness:
+            return self._reset(seed)
+
+    def step(self, actions: Sequence[int]) -> Step:
+        """Return observations, rewards [N], and whether the episode is terminated or truncated."""
+        with self.randomness:
+            rows, rewards, terminated, truncated = self._step(actions)
+        return rows, self.codec.paid(rewards), terminated, truncated
 
     @abstractmethod
-    def reset(self, seed: int | None) -> Rows: ...
+    def _reset(self, seed: int | None) -> Rows: ...
 
     @abstractmethod
-    def step(self, actions: Sequence[int]) -> tuple[Rows, Sequence[float], bool, bool]:
-        """Return observations, rewards, and whether the episode has terminated or timed out."""
+    def _step(self, actions: Sequence[int]) -> Step: ...
 
 
 class TupleAdapter(Adapter):
-    """A Gymnasium env with a Tuple space for observations and another for actions."""
+    """A Gymnasium env with an entry per agent in both spaces. Its flags may be per agent too."""
 
-    def __init__(self, env: Any) -> None:
-        self.env = env
+    def __init__(self, env: Any, generators: Collection[str], masked: bool) -> None:
+        super().__init__(env, generators)
         seen, acts = env.observation_space, env.action_space
-        if not (isinstance(seen, spaces.Tuple) and isinstance(acts, spaces.Tuple)):
+        if not all(isinstance(x, spaces.Tuple | tuple | list) for x in (seen, acts)):
             raise UserError(
                 f"it observes a {type(seen).__name__} and acts in a {type(acts).__name__}, "
-                "where a multi-agent env has two Tuple spaces with an entry per agent"
+                "where a multi-agent env has two Tuple spaces with an entry per agent, or is a "
+                "PettingZoo env"
             )
-        masked = bool({MASK, ALIVE} & _parts("reset", env.reset(seed=0))[1].keys())
+        if len(seen) != len(acts):
+            raise UserError(
+                f"it has observations for {len(seen)} agents, and actions for {len(acts)}"
+            )
+        masked |= bool({MASK, ALIVE} & parts_of("reset", env.reset(seed=0))[1].keys())
         self.codec = Codec(range(len(acts)), seen, acts, masked, env.metadata)
+        self._start()
 
-    def _rows(self, obs: Any, info: dict[str, Any]) -> Rows:
-        self.observed, self.info, rows = obs, info, self.codec.blank()
+    def _start(self) -> None:
+        agents = self.codec.team.agents
+        self.masks: list[Any] = [None] * agents
+        self.done = np.zeros(agents, np.bool_)  # terminated or truncated, for good
+
+    def _rows(self, obs: Any, info: Mapping[str, Any], gone: Any = None) -> Rows:
+        codec, rows = self.codec, self.codec.blank()
+        self.observed, self.info = obs, info
         if not isinstance(obs, tuple | list | np.ndarray) or len(obs) != len(rows):
             raise UserError(f"expected a tuple of {len(rows)} observations, got {obs!r:.100}")
-        masks = info.get(MASK, [None] * len(rows))
-        for agent in np.flatnonzero(info[ALIVE]).tolist() if ALIVE in info else range(len(rows)):
-            self.codec.fill(rows, agent, obs[agent], masks[agent])
+        masks, alive = (self._per_agent(info, key) for key in (MASK, ALIVE))
+        for agent, seen in enumerate(obs):
+            self.masks[agent] = mask = mask_in(seen, masks[agent])
+            codec.needs_flags |= mask is not None or alive[agent] is not None
+            is_there = (alive[agent] is None or alive[agent]) and (gone is None or not gone[agent])
+            if is_there or not codec.team.masked:
+                codec.fill(rows, agent, seen, mask)
         return rows
 
-    def reset(self, seed: int | None) -> Rows:
-        return self._rows(*_parts("reset", self.env.reset(seed=seed)))
+    def _per_agent(self, info: Mapping[str, Any], key: str) -> Any:
+        agents = self.codec.team.agents
+        if (values := info.get(key)) is None:
+            return [None] * agents
+        if not hasattr(values, "__len__") or len(values) != agents:
+            raise UserError(
+                f"expected {key} in info for each of {agents} agents, got {values!r:.100}"
+            )
+        return values
 
-    def step(self, actions: Sequence[int]) -> tuple[Rows, Sequence[float], bool, bool]:
-        joint = [self.codec.action(agent, index) for agent, index in enumerate(actions)]
-        obs, rewards, terminated, truncated, info = _parts("step", self.env.step(joint))
-        terminated = bool(np.all(terminated))
-        return (
-            self._rows(obs, info),
-            rewards,
-            terminated,
-            not terminated and bool(np.all(truncated)),
-        )
+    def _reset(self, seed: int | None) -> Rows:
+        self._start()
+        return self._rows(*parts_of("reset", self.env.reset(seed=seed)))
+
+    def _step(self, actions: Sequence[int]) -> Step:
+        codec = self.codec
+        joint = tuple(codec.action(at, x, self.masks[at]) for at, x in enumerate(actions))
+        obs, rewards, terminated, truncated, info = parts_of("step", self.env.step(joint))
+        if {type(terminated), type(truncated)} <= {bool, np.bool_} and not self.done.any():
+            ended = bool(terminated), bool(truncated and not terminated)
+            return self._rows(obs, info), rewards, *ended
+        terminated, truncated = (self._flags(flags) for flags in (terminated, truncated))
+        acted, gone = ~self.done, self.done | terminated
+        self.done = gone | truncated
+        rows = self._rows(obs, info, gone)
+        if codec.team.masked:
+            rows[self.done, -1] = 0  # a truncated agent has a future, but no turn
+        if np.size(rewards) == len(rows) and not codec.team.shared_reward:
+            rewards = np.where(acted, codec.paid(rewards), 0.0)
+        return rows, rewards, bool(gone.all()), bool(self.done.all() and not gone.all())
+
+    def _flags(self, given: Any) -> NDArray[np.bool_]:
+        agents = self.codec.team.agents
+        if isinstance(given, Mapping) or np.size(given) not in (1, agents):
+            raise UserError(
+                f"expected 1 or {agents} flags for an episode's end, got {given!r:.100}"
+            )
+        self.codec.needs_flags |= np.size(given) > 1
+        return np.broadcast_to(np.ravel(given).astype(np.bool_), agents)
 
 
 class CrowdAdapter(Adapter):
     """A Gymnasium env with arrays for all agents."""
 
-    def __init__(self, env: Any) -> None:
-        self.env = env
+    def __init__(self, env: Any, generators: Collection[str]) -> None:
+        super().__init__(env, generators)
         self.codec = Codec.of_arrays(env.observation_space, env.action_space, False, env.metadata)
 
-    def reset(self, seed: int | None) -> Rows:
+    def _reset(self, seed: int | None) -> Rows:
         self.observed, self.info = self.env.reset(seed=seed)
         return np.reshape(self.observed, (self.codec.team.agents, -1))
 
-    def step(self, actions: Sequence[int]) -> tuple[Rows, Sequence[float], bool, bool]:
+    def _step(self, actions: Sequence[int]) -> Step:
         self.observed, rewards, terminated, truncated, self.info = self.env.step(
             np.asarray(actions)
         )
         rows = np.reshape(self.observed, (len(actions), -1))
         return rows, rewards, terminated, truncated and not terminated
-
-
-class ZooAdapter(Adapter):
-    """A PettingZoo env. Agents may leave and join; the episode ends when none is left."""
-
-    def __init__(self, env: Any) -> None:
-        import pettingzoo.utils  # slow to import, and only these envs need it
-
-        if isinstance(env, pettingzoo.AECEnv):
-            if not env.metadata.get("is_parallelizable"):
-                raise UserError("its agents take turns; its metadata must say is_parallelizable")
-            env = pettingzoo.utils.aec_to_parallel(env)
-        if not isinstance(env, pettingzoo.ParallelEnv):
-            raise UserError(f"it gives a {type(env).__name__}, which is no PettingZoo env")
-        self.env, names = env, env.possible_agents
-        seen, acts = list(map(env.observation_space, names)), list(map(env.action_space, names))
-        self.codec = Codec(names, seen, acts, masked=True, metadata=getattr(env, "metadata", {}))
-
-    def _rows(self, obs: dict[Any, Any], infos: dict[Any, Any], terminated: Any) -> Rows:
-        self.observed, rows, acting = obs, self.codec.blank(), set(self.env.agents)
-        self.info = next(iter(infos.values()), {})
-        for agent, name in enumerate(self.codec.names):
-            info = infos.get(name, {})
-            if name in obs and not terminated.get(name) and info.get(ALIVE, True):
-                self.codec.fill(rows, agent, obs[name], info.get(MASK))
-                rows[agent, -1] = name in acting  # one that timed out has a future, but no turn
-        return rows
-
-    def reset(self, seed: int | None) -> Rows:
-        obs, infos = _parts("reset", self.env.reset(seed=seed))
-        return self._rows(obs, infos, {})
-
-    def step(self, actions: Sequence[int]) -> tuple[Rows, Sequence[float], bool, bool]:
-        names, acting = self.codec.names, set(self.env.agents)
-        joint = {
-            name: self.codec.action(agent, actions[agent])
-            for agent, name in enumerate(names)
-            if name in acting
-        }
-        obs, rewards, terminated, _, infos = _parts("step", self.env.step(joint))
-        over = not self.env.agents
-        timed_out = over and not all(terminated[name] for name in joint)
-        paid = [rewards.get(name, 0.0) for name in names]
-        return self._rows(obs, infos, terminated), paid, over and not timed_out, timed_out

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from marl_baselines.envs.flatten import Flattener
 from marl_baselines.envs.numbering import Numbering, numbering_of
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
@@ -24,9 +25,9 @@ DECLARATIONS = (
     "counterfactuals",
     "observes_mean_action",
     "teams",
+    "ranges",
+    "seed_bits",
 )
-
-_FLAT = (spaces.Box, spaces.Discrete, spaces.MultiBinary, spaces.MultiDiscrete)
 
 
 class Codec:
@@ -38,11 +39,14 @@ class Codec:
         masked: bool,
         metadata: Mapping[str, Any],
     ) -> None:
-        self.names, self.observed = list(names), list(observed)
+        self.names = list(names)
         self.actions: list[Any] = list(actions)
         continuous = any(isinstance(space, spaces.Box) for space in actions)
-        for name, seen, acts in zip(names, observed, actions, strict=True):
-            _check_flat(name, seen)
+        self.flatteners = [Flattener(*pair) for pair in zip(names, observed, strict=True)]
+        # What play has shown so far.
+        self.needs_flags = False  # action masks, or agents that leave
+        self.pays_one_number = False
+        for name, acts in zip(names, actions, strict=True):
             if not (_is_bounded(acts) if continuous else isinstance(acts, spaces.Discrete)):
                 raise UserError(
                     f"agent {name!r} has actions {acts}; all must be Discrete, or all a bounded "
@@ -50,10 +54,10 @@ class Codec:
                 )
         self.sizes = [spaces.flatdim(space) for space in actions]
         boxes: list[Any] = [spaces.flatten_space(space) for space in observed]
-        self.lengths, counts = [box.low.size for box in boxes], set(self.sizes)
+        counts = set(self.sizes)
         masked |= len(counts) > 1
         masked |= any(isinstance(space, spaces.Dict) and MASK in space.spaces for space in observed)
-        size = max(self.lengths) + masked * (max(counts) + 1)
+        size = max(box.low.size for box in boxes) + masked * (max(counts) + 1)
         bounds = np.full((2, len(boxes), size), np.inf)
         for agent, box in enumerate(boxes):
             bounds[:, agent, : box.low.size] = box.low, box.high
@@ -68,6 +72,9 @@ class Codec:
             numbering=numbering_of(observed, spare=masked),  # for agents that have left
             declared={name: metadata[name] for name in DECLARATIONS if name in metadata},
         )
+        sides = metadata.get("teams", self.names)
+        if not self.team.crowd and np.asarray(sides, object).shape[:1] != (len(self.names),):
+            raise UserError(f"teams in its metadata must list each agent's, got {sides!r:.100}")
 
     @classmethod
     def of_arrays(cls, seen: Any, acts: Any, masked: bool, metadata: Mapping[str, Any]) -> "Codec":
@@ -85,6 +92,7 @@ class Codec:
             )
         agents = range(acts.shape[0])
         described = agents[:1] if metadata.get("crowd") else agents
+        masked &= not metadata.get("crowd")
         bounds = [(np.ravel(seen.low[x]), np.ravel(seen.high[x])) for x in described]
         observed = [spaces.Box(*np.array(pair, float), dtype=np.float64) for pair in bounds]
         actions: list[Any] = [
@@ -106,27 +114,53 @@ class Codec:
 
     def fill(self, rows: NDArray[np.float32], agent: int, obs: Any, mask: Any = None) -> None:
         """Write the row of an agent that is there."""
-        space, row = self.observed[agent], rows[agent]
-        features: Any = np.ravel(obs) if type(space) is spaces.Box else spaces.flatten(space, obs)
-        if len(features) != self.lengths[agent]:
-            raise UserError(
-                f"agent {self.names[agent]!r} observes {self.lengths[agent]} numbers, "
-                f"got {len(features)}"
-            )
-        row[: len(features)] = features
+        row = rows[agent]
+        self.flatteners[agent].write(row, obs)
         if self.team.masked:
-            legal = row[self.team.legal][: self.sizes[agent]]
-            if isinstance(obs, Mapping):
-                mask = obs.get(MASK, mask)
-            legal[:] = True if mask is None else np.asarray(mask, bool)[: len(legal)]
-            legal[0] = legal[0] or not legal.any()  # it must play something
+            mask, legal = mask_in(obs, mask), row[self.team.legal][: self.sizes[agent]]
+            legal[:] = True if mask is None else self._legal(agent, mask)
             row[-1] = 1
 
-    def action(self, agent: int, chosen: Any) -> Any:
+    def _legal(self, agent: int, mask: Any) -> NDArray[np.bool_]:
+        given, size = np.ravel(mask), self.sizes[agent]
+        if len(given) not in (size, self.team.actions) or not {0, 1} >= set(given.tolist()):
+            raise UserError(
+                f"an action mask of agent {self.names[agent]!r} must have {size} entries, 1 for "
+                f"legal and 0 for illegal, got {mask!r:.100}"
+            )
+        legal = given[:size].astype(np.bool_)
+        legal[0] |= not legal.any()  # it must play something
+        return legal
+
+    def action(self, agent: int, chosen: Any, mask: Any = None) -> Any:
+        """Return what the environment takes. A learner that saw no `mask` still keeps to it."""
         space = self.actions[agent]
-        if not self.team.continuous:
-            return int(chosen + space.start)
-        return stretched(np.reshape(chosen[: self.sizes[agent]], space.shape), space)
+        if self.team.continuous:
+            return stretched(np.reshape(chosen[: self.sizes[agent]], space.shape), space)
+        if mask is not None and not self.team.masked:
+            legal = self._legal(agent, mask)
+            chosen = chosen if legal[chosen] else legal.argmax()
+        return int(chosen + space.start)
+
+    def paid(self, rewards: Any) -> NDArray[np.float64]:
+        """Return the rewards [N] of one step."""
+        agents = self.team.agents
+        try:
+            given = np.array(rewards, float).ravel()
+        except ValueError:  # some are arrays of one number
+            given = np.hstack(rewards).astype(float)
+        except TypeError:
+            given = np.empty(0)
+        if len(given) == agents:
+            return shared_by_all(given) if self.team.shared_reward else given
+        if len(given) != 1:
+            raise UserError(f"expected 1 or {agents} finite rewards, got {rewards!r:.100}")
+        self.pays_one_number = True
+        return given.repeat(agents)
+
+    def seed(self, seed: int) -> int:
+        """Shorten a seed to what the environment takes. NumPy's and C's old seeds hold 31 bits."""
+        return seed % (1 << int(self.team.declared.get("seed_bits", 31)))
 
     def chosen(self, agent: int, action: Any) -> Any:
         """The inverse of `action`."""
@@ -134,6 +168,21 @@ class Codec:
         if not self.team.continuous:
             return int(action - space.start)
         return np.ravel(2 * (action - space.low) / (space.high - space.low).clip(min=1e-30) - 1)
+
+
+def mask_in(obs: Any, otherwise: Any) -> Any:
+    """Return the action mask in an observation, or else that of `info`."""
+    return obs.get(MASK, otherwise) if isinstance(obs, Mapping) else otherwise
+
+
+def shared_by_all(rewards: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Pay a shared reward [..., N] also to those who have left, and so were paid 0."""
+    at = abs(rewards).argmax(-1, keepdims=True)
+    shared = np.take_along_axis(rewards, at, -1).repeat(rewards.shape[-1], -1)
+    if (unequal := (rewards != 0) & (abs(rewards - shared) > 1e-6 * abs(shared))).any():
+        paid = rewards[unequal.any(-1)][0].tolist()
+        raise UserError(f"its metadata says shared_reward, but its agents are paid {paid!r:.100}")
+    return shared
 
 
 def stretched(actions: NDArray[Any], space: spaces.Box) -> NDArray[Any]:
@@ -144,14 +193,3 @@ def stretched(actions: NDArray[Any], space: spaces.Box) -> NDArray[Any]:
 
 def _is_bounded(space: spaces.Space[Any]) -> bool:
     return isinstance(space, spaces.Box) and space.is_bounded() and space.low.dtype.kind == "f"
-
-
-def _check_flat(name: Any, space: spaces.Space[Any]) -> None:
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        for part in space.values() if isinstance(space, spaces.Dict) else space:
-            _check_flat(name, part)
-    elif not isinstance(space, _FLAT):
-        raise UserError(
-            f"agent {name!r} observes a {type(space).__name__} space; supported are Box, "
-            "Discrete, MultiBinary, MultiDiscrete, and Dicts and Tuples of them"
-        )

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from marl_baselines.envs.adapters import Adapter, Rows
 from marl_baselines.envs.task import Task
-from marl_baselines.errors import UserError, unknown
+from marl_baselines.envs.trial import tried
+from marl_baselines.envs.vectors import blaming_the_env, not_finite
+from marl_baselines.errors import EnvError, UserError, unknown
 from marl_baselines.seeding import derive
 
 LONGEST_EPISODE = 100_000
@@ -26,11 +28,15 @@ def endless(env: str) -> UserError:
 
 def play(adapter: Adapter, choose: Choose, seed: int, length: int | None = None) -> Iterator[float]:
     """Yield the team's return so far, after the reset and after each of up to `length` steps."""
-    rows, earned, team = adapter.reset(seed), 0.0, adapter.codec.team
+    with blaming_the_env():
+        rows, earned, team = adapter.reset(seed), 0.0, adapter.codec.team
     yield earned
     for _ in range(length or LONGEST_EPISODE):
-        rows, rewards, terminated, timed_out = adapter.step(choose(rows))
-        paid = np.broadcast_to(rewards, team.agents)
+        actions = choose(rows)
+        with blaming_the_env():
+            rows, paid, terminated, timed_out = adapter.step(actions)
+        if fault := not_finite(paid[None], "reward"):
+            raise EnvError(f"in {adapter.env}, {fault[0]}")
         earned += float(paid[0] if team.shared_reward else paid.sum())
         yield earned
         if terminated or timed_out:
@@ -43,7 +49,7 @@ def reference_returns(
     task: Task, name: str, episodes: int, length: int | None = None
 ) -> NDArray[np.float64]:
     """Play `random`, or one of the policies that `env.unwrapped.scripted_policies(seed)` names."""
-    adapter = task.single()
+    adapter = tried(task).task.single()
     team, rng = adapter.codec.team, np.random.default_rng(0)
     scripts: dict[str, Any] = getattr(adapter.env.unwrapped, "scripted_policies", lambda _: {})(0)
     if name != "random" and name not in scripts:
@@ -53,10 +59,7 @@ def reference_returns(
         if name in scripts:
             each = enumerate(scripts[name](adapter.observed))
             return [adapter.codec.chosen(agent, action) for agent, action in each]
-        if team.continuous:
-            return list(rng.uniform(-1, 1, (team.agents, team.actions)))
-        legal = rows[:, team.legal] if team.masked else 1
-        return list((rng.random((team.agents, team.actions)) * legal).argmax(-1))
+        return list(team.random_actions(rows, rng))
 
     with closing(adapter.env):
         seeds = derive(0, "reference", episodes)

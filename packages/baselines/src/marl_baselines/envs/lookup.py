@@ -1,17 +1,22 @@
 """Finding an environment by the name that a user gives."""
 
 import importlib
+import re
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import entry_points
+from importlib.util import find_spec
 from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import find_highest_version, get_env_id, parse_env_id
 
 from marl_baselines.envs.task import Task
-from marl_baselines.errors import UserError
+from marl_baselines.errors import UserError, cause_of
+
+GROUP = "marl.environments"
 
 
 def find_task(env: str, options: Mapping[str, Any]) -> Task:
@@ -20,35 +25,62 @@ def find_task(env: str, options: Mapping[str, Any]) -> Task:
     module_name, colon, name = env.rpartition(":")
     try:
         module = importlib.import_module(module_name) if module_name else None
-        # Only names like `parallel_env`: a config from elsewhere must not call any function at all.
-        if name.lower().endswith("env") and hasattr(module, name):
-            return Task(env, getattr(module, name), options)
-        in_zoo = getattr(sys.modules.get("pettingzoo"), "parallel_registry", {})
-        if name in in_zoo and name not in gymnasium.registry:
-            return Task(env, in_zoo[name].make, options)
+    except Exception as error:
+        is_missing = isinstance(error, ModuleNotFoundError | ValueError | TypeError)
+        hint = ". Install that module, or run marl in the folder that holds it"
+        cause = f"{error}{hint}" if is_missing else cause_of(error)
+        raise UserError(f"unknown environment {env!r:.200}: {cause:.600}") from None
+    if _is_factory(name, getattr(module, name, None)):
+        return Task(env, getattr(module, name), options)
+    for package in entry_points(group=GROUP) if name not in gymnasium.registry else ():
+        with suppress(ValueError):  # not an id of that package
+            name = getattr(package.load(), "register", str)(name)
+    try:
         namespace, stem, version = parse_env_id(name)
         if version is None:
             name = get_env_id(namespace, stem, find_highest_version(namespace, stem))
+        if name not in gymnasium.registry and (spec := _in_pettingzoo(name)):
+            return Task(f"{module_name}{colon}{spec.id}", spec.make, options)
         return Task(f"{module_name}{colon}{name}", gymnasium.spec(name), options)
-    except (ImportError, TypeError, ValueError, gymnasium.error.Error) as error:
-        cause = str(error).rstrip(".?")
-        raise UserError(
-            f"unknown environment {env!r:.200}: {cause:.500}. {_hint(env, error)}"
-        ) from None
+    except (ValueError, gymnasium.error.Error) as error:
+        raise UserError(f"unknown environment {env!r:.200}: {_hint(env, error)}") from None
+
+
+def _is_factory(name: str, found: Any) -> bool:
+    """Go by the name or the base classes: a config from elsewhere must not call just anything."""
+    bases = [base.__name__ for base in found.__mro__] if isinstance(found, type) else []
+    return callable(found) and any(x.lower().endswith("env") for x in (name, *bases))
+
+
+def _in_pettingzoo(name: str) -> Any:
+    zoo: Any = sys.modules.get("pettingzoo")  # imported by whoever has registered something there
+    for kind in ("parallel", "aec") if hasattr(zoo, "spec") else ():
+        with suppress(zoo.env_registry.exceptions.PettingZooRegistryError):
+            return zoo.spec(kind, name)
+    return None
 
 
 def _hint(env: str, error: Exception) -> str:
-    if isinstance(error, ModuleNotFoundError):
-        return "Install that module, or run marl in the folder that holds it"
+    cause = f"{str(error).rstrip('.?'):.500}"
     if ":" in env:
-        return "After the colon comes a registered id, or a PettingZoo factory that ends in env"
-    return "For one of your own in mine.py, write mine:ID, or mine:parallel_env for PettingZoo"
+        return f"{cause}. After the colon comes a registered id, or a factory that ends in env"
+    first = re.split(r"\W", env)[0].lower()
+    for module in (first, f"{first}_env") if first.isidentifier() else ():
+        if (
+            module not in sys.modules
+            and module not in sys.stdlib_module_names
+            and find_spec(module)
+        ):
+            return f"an id needs the module that registers it, as in {module}:{env}"
+    return (
+        f"{cause}. For another package's id write module:ID, or module:parallel_env for PettingZoo"
+    )
 
 
 @cache
 def environment_packages() -> dict[str, list[str]]:
     """Import the installed packages that offer environments, and return the ids of each."""
-    for package in (packages := entry_points(group="marl.environments")):
+    for package in (packages := entry_points(group=GROUP)):
         package.load()
     specs = gymnasium.registry.values()
     return {

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from marl_baselines.envs.adapters import Adapter
-from marl_baselines.envs.vectors import LoopedVector, Outcome
+from marl_baselines.envs.vectors import LoopedVector, Outcome, blaming_the_env
 from marl_baselines.processes import start_workers
 
 _shard: list[LoopedVector] = []  # in a worker, its environments
@@ -29,7 +29,8 @@ class ShardedVector:
         pending = [
             w.submit(_call, method, *part) for w, part in zip(self.workers, others, strict=True)
         ]
-        return [getattr(self.own, method)(*own), *(future.result() for future in pending)]
+        with blaming_the_env():  # also for a worker that it has crashed
+            return [getattr(self.own, method)(*own), *(future.result() for future in pending)]
 
     def reset(self, seeds: Sequence[int]) -> NDArray[np.float32]:
         return np.concatenate(self._each("reset", seeds))

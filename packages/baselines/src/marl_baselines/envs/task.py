@@ -4,6 +4,7 @@ import inspect
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,65 +13,50 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from marl_baselines.envs.adapters import Adapter, CrowdAdapter, Rows, TupleAdapter, ZooAdapter
+from marl_baselines.config.values import described
+from marl_baselines.envs.adapters import Adapter, CrowdAdapter, TupleAdapter
 from marl_baselines.envs.codec import Codec
-from marl_baselines.envs.team import Team
+from marl_baselines.envs.global_random import OwnRandomness, loaded_generators
 from marl_baselines.envs.vectors import LoopedVector, NativeVector, Vector
-from marl_baselines.errors import UserError
-from marl_baselines.experiment import described
+from marl_baselines.errors import UserError, cause_of
 
 SECONDS_PER_SHARD = 0.002  # of stepping, below which a worker's messages cost what it saves
 
 
-def _any_actions(team: Team, rows: Rows) -> Any:
-    """Return legal actions for observations [..., N, D]."""
-    if team.continuous:
-        return np.zeros((*rows.shape[:-1], team.actions))
-    return rows[..., team.legal].argmax(-1) if team.masked else np.zeros(rows.shape[:-1], int)
-
-
-def _check_rewards(rewards: Any, agents: int) -> None:
-    if np.size(rewards) not in (1, agents) or not np.isfinite(np.asarray(rewards, float)).all():
-        raise UserError(f"expected 1 or {agents} finite rewards, got {rewards!r:.100}")
-
-
 @dataclass(frozen=True)
 class Task:
-    """It can be sent to another process."""
+    """It can be sent to another process. The last two fields are what a trial has found."""
 
     name: str  # with its version, even if the user named none
-    source: EnvSpec | Callable[..., Any]  # from Gymnasium's registry, or a PettingZoo factory
+    source: EnvSpec | Callable[..., Any]  # from Gymnasium's registry, or a factory
     options: Mapping[str, Any]
+    masked: bool = False  # observations have flags, even if `reset` gives no action mask
+    generators: tuple[str, ...] = ()  # the global random generators that it draws from
 
     def single(self, **more: Any) -> Adapter:
-        with self._explained():
-            if not isinstance(self.source, EnvSpec):
-                return ZooAdapter(self.source(**{**self.options, **more}))
-            bare = replace(self.source, order_enforce=False, disable_env_checker=True)
-            env = gymnasium.make(bare, **{**self.options, **more})
-            return (CrowdAdapter if env.metadata.get("crowd") else TupleAdapter)(env)
+        # An env that draws its map as it is made is then the same game in every copy.
+        with self.explained(), OwnRandomness(loaded_generators()):
+            options = {**deepcopy(self.options), **more}
+            if isinstance(self.source, EnvSpec):
+                bare = replace(self.source, order_enforce=False, disable_env_checker=True)
+                env = gymnasium.make(bare, **options)
+            else:
+                env = self.source(**options)
+            if not isinstance(env, gymnasium.Env):
+                from marl_baselines.envs.zoo import ZooAdapter  # PettingZoo is slow to import
+
+                return ZooAdapter(env, self.generators)
+            if env.metadata.get("crowd"):
+                return CrowdAdapter(env, self.generators)
+            return TupleAdapter(env, self.generators, self.masked)
 
     def codec(self) -> Codec:
         """Make the environment once, which checks its options and its spaces."""
-        if self.is_native():
-            with closing(self._native(1)) as native:
-                return native.codec
-        adapter = self.single()
-        adapter.env.close()
-        return adapter.codec
+        with closing(self.one()) as envs:
+            return envs.codec
 
-    def tried_team(self) -> Team:
-        """The same, but play a step too, so that its mistakes show before anything is written."""
-        if self.is_native():
-            return self.codec().team
-        with closing((adapter := self.single()).env):
-            team = adapter.codec.team
-            try:
-                rewards = adapter.step(_any_actions(team, adapter.reset(0)))[1]
-                _check_rewards(rewards, team.agents)
-            except UserError as error:
-                raise UserError(f"cannot use {self.name}: {error}") from None
-        return team
+    def one(self) -> NativeVector | LoopedVector:
+        return self._native(1) if self.is_native() else LoopedVector(self.single, 1)
 
     def vector(self, count: int, cores: int = 1) -> Vector:
         if self.is_native():
@@ -93,30 +79,44 @@ class Task:
     def _native(self, count: int) -> NativeVector:
         def make(size: int) -> VectorEnv[Any, Any, Any]:
             assert isinstance(self.source, EnvSpec)
-            mode = AutoresetMode.SAME_STEP
-            return gymnasium.make_vec(self.source, size, autoreset_mode=mode, **self.options)
+            mode, options = AutoresetMode.SAME_STEP, deepcopy(self.options)
+            with OwnRandomness(loaded_generators()):
+                return gymnasium.make_vec(self.source, size, autoreset_mode=mode, **options)
 
-        with self._explained():
+        with self.explained():
             with closing(make(1)) as probe:
                 # A crowd has no masks, and a world of a million takes seconds to start.
                 info = {} if probe.metadata.get("crowd") else probe.reset(seed=[0])[1]  # type: ignore[arg-type]
-            return NativeVector(make(count), info)
+            return NativeVector(make(count), info, self.masked)
 
     def _seconds_per_step(self, steps: int = 10) -> float:
         with closing(LoopedVector(self.single, 1)) as envs:
-            team, obs = envs.adapters[0].codec.team, envs.reset([0])
+            team, obs, rng = envs.codec.team, envs.reset([0]), np.random.default_rng(0)
             start = time.perf_counter()
             for _ in range(steps):
-                obs = envs.step(_any_actions(team, obs)).obs
+                obs = envs.step(team.random_actions(obs, rng)).obs
             return (time.perf_counter() - start) / steps
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self, errors: type[Exception] = Exception) -> Iterator[None]:
+        """Turn whatever the environment raises into one message."""
         try:
             yield
-        except (TypeError, ValueError, AssertionError, ImportError, gymnasium.error.Error) as error:
+        except errors as error:
+            is_plain = isinstance(
+                error, TypeError | ValueError | ImportError | gymnasium.error.Error
+            )
+            cause = str(error) if is_plain and str(error) else cause_of(error)
             # Gymnasium repeats every option of the spec after the cause.
-            cause = str(error).partition(" was raised from the environment creator")[0]
+            cause = cause.partition(" was raised from the environment creator")[0]
+            if (
+                "is_parallelizable" in cause
+            ):  # PettingZoo's advice would train on stale observations
+                from marl_baselines.envs.zoo import TURNS
+
+                cause = TURNS
             brief = {x: value for x, value in self.options.items() if len(str(value)) <= 100}
             given = f" with {described(brief)}" if brief else ""
-            raise UserError(f"cannot use {self.name}{given}: {cause}") from None
+            if not cause.startswith(prefix := f"cannot use {self.name}"):
+                cause = f"{prefix}{given}: {cause}"
+            raise UserError(cause) from None

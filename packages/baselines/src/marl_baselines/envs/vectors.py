@@ -1,6 +1,7 @@
 """Many environments at once: an env's own vector env, or a loop over single ones."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -8,7 +9,9 @@ from gymnasium.vector import VectorEnv
 from numpy.typing import NDArray
 
 from marl_baselines.envs.adapters import Adapter
-from marl_baselines.envs.codec import ALIVE, MASK, Codec, stretched
+from marl_baselines.envs.codec import ALIVE, MASK, Codec, shared_by_all, stretched
+from marl_baselines.envs.team import Narrow
+from marl_baselines.errors import EnvError, UserError, cause_of
 
 SAVES_STATE = "saves_state"  # in `metadata`: `get_state()` gives JSON data, for `set_state()`
 
@@ -19,6 +22,28 @@ class Outcome(NamedTuple):
     terminated: NDArray[np.bool_]  # [E]
     timed_out: NDArray[np.bool_]  # [E]; truncated and not terminated
     last_obs: NDArray[np.float32]  # [time-outs, N, D]: how those episodes really ended
+
+
+class blaming_the_env(AbstractContextManager[None]):  # a generator would slow down small steps
+    """Raises an `EnvError` in place of any other."""
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, EnvError):
+            raise EnvError(cause_of(error)) from error
+
+
+def not_finite(values: NDArray[Any], what: str) -> dict[int, str]:
+    """Describe a NaN or an infinity in each slot of rewards [E, N] or observations [E, N, D]."""
+    if values.dtype.kind != "f" or np.isfinite(values).all():
+        return {}
+    places = np.argwhere(~np.isfinite(values)).tolist()
+    return {at[0]: f"agent {at[1]}'s {what} was {values[tuple(at)]}" for at in places}
+
+
+def _reported(info: Mapping[str, Any], name: str) -> Any:
+    if name not in info:
+        raise EnvError(f"its metadata reports {name!r}, but a step's info lacks that")
+    return info[name]
 
 
 class Vector(Protocol):
@@ -47,15 +72,18 @@ class Vector(Protocol):
 class NativeVector:
     """A vector env in SAME_STEP mode, with observations [E, N, ...] and actions [E, N]."""
 
-    def __init__(self, envs: VectorEnv[Any, Any, Any], first_info: Mapping[str, Any]) -> None:
+    def __init__(
+        self, envs: VectorEnv[Any, Any, Any], first_info: Mapping[str, Any], masked: bool
+    ) -> None:
         self.envs: Any = envs
-        masked = MASK in first_info or (ALIVE in first_info and not envs.metadata.get("crowd"))
+        masked |= MASK in first_info or ALIVE in first_info
         self.codec = Codec.of_arrays(
             envs.single_observation_space, envs.single_action_space, masked, envs.metadata
         )
         self.team = self.codec.team
         self.info: dict[str, Any] = {}
         self._type = None if self.team.crowd else np.float32
+        self._given: np.dtype[Any] = np.dtype(float)  # the type of the first observations
         if self.team.masked:
             self._exists = np.arange(self.team.actions) < np.c_[self.codec.sizes]  # [N, A]
 
@@ -67,19 +95,46 @@ class NativeVector:
         if not team.masked:
             return rows
         flags = np.ones((*rows.shape[:2], team.actions + 1), np.float32)
-        flags[..., :-1] = info[MASK][slots] if MASK in info else self._exists
+        flags[..., :-1] = self._masks(info)[slots] if MASK in info else self._exists
+        self.codec.needs_flags |= MASK in info or ALIVE in info
         if ALIVE in info:
             flags *= info[ALIVE][slots][..., None]
         return np.concatenate([rows, flags], axis=-1)
 
+    @staticmethod
+    def _masks(info: Mapping[str, Any]) -> NDArray[Any]:
+        """Return [E, N, A]. Gymnasium marks the slots that have given one."""
+        masks, given = np.asarray(info[MASK]), info.get(f"_{MASK}")
+        return masks if given is None or given.all() else np.where(given[:, None, None], masks, 1)
+
     def reset(self, seeds: Sequence[int]) -> NDArray[np.float32]:
-        obs, self.info = self.envs.reset(seed=list(seeds))
-        return self._rows(obs, self.info)
+        with blaming_the_env():
+            obs, self.info = self.envs.reset(seed=list(map(self.codec.seed, seeds)))
+            self._given = np.asarray(obs).dtype
+            return self._rows(obs, self.info)
 
     def step(self, actions: NDArray[np.int64]) -> Outcome:
-        if self.team.continuous:
+        try:
+            return self._step(actions)
+        except Exception as error:  # `blaming_the_env` would take a tenth of a tabular step
+            raise EnvError(cause_of(error)) from error
+
+    def _step(self, actions: NDArray[Any]) -> Outcome:
+        team = self.team
+        if team.continuous:
             actions = stretched(actions, self.envs.single_action_space)
+        elif MASK in self.info and not team.masked:  # the learner saw no mask, but keeps to it
+            masks = self._masks(self.info)
+            is_legal = np.take_along_axis(masks, actions[..., None], -1)[..., 0]
+            actions = np.where(is_legal, actions, masks.argmax(-1))
         obs, reward, terminated, truncated, info = self.envs.step(actions)
+        if (reward.shape, terminated.shape) != (actions.shape[:2], actions.shape[:1]):
+            raise UserError(
+                f"a vector env gives rewards [E, N] and flags [E], got the shapes {reward.shape} "
+                f"and {terminated.shape}"
+            )
+        if team.shared_reward and ALIVE in info:
+            reward = shared_by_all(reward)
         rows, timed_out, self.info = self._rows(obs, info), truncated > terminated, info
         last_obs = rows[:0]
         if "final_obs" in info and np.count_nonzero(timed_out):  # faster than `any`
@@ -89,7 +144,15 @@ class NativeVector:
 
     def reports(self) -> dict[str, NDArray[Any]]:
         final, ended = self.info.get("final_info", self.info), self.info.get("_final_obs", False)
-        return {name: np.where(ended, final[name], self.info[name]) for name in self.team.reports}
+        return {
+            name: np.where(ended, _reported(final, name), _reported(self.info, name))
+            for name in self.team.reports
+        }
+
+    def narrow(self) -> Narrow | None:
+        """Say which numbers have come in a type of under 32 bits."""
+        columns = np.arange(self.team.obs_size) < np.full((self.team.agents, 1), self.team.features)
+        return Narrow(columns, self._given) if self._given.itemsize < 4 else None
 
     def counterfactuals(self, actions: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(self.envs.unwrapped.counterfactuals(actions, others), float)
@@ -107,20 +170,26 @@ class NativeVector:
 class LoopedVector:
     def __init__(self, make: Callable[[], Adapter], count: int) -> None:
         self.adapters = [make() for _ in range(count)]
+        self.codec = self.adapters[0].codec
         self.info: dict[str, Any] = {}
 
     def reset(self, seeds: Sequence[int]) -> NDArray[np.float32]:
-        return np.array([one.reset(seed) for one, seed in zip(self.adapters, seeds, strict=True)])
+        with blaming_the_env():
+            return np.array([x.reset(seed) for x, seed in zip(self.adapters, seeds, strict=True)])
 
     def step(self, actions: NDArray[np.int64]) -> Outcome:
+        with blaming_the_env():
+            return self._step(actions)
+
+    def _step(self, actions: NDArray[np.int64]) -> Outcome:
+        team = self.codec.team
         steps = [
             one.step(joint) for one, joint in zip(self.adapters, actions.tolist(), strict=True)
         ]
         obs, reward, terminated, timed_out = map(np.array, zip(*steps, strict=True))
-        # One reward for the whole team is paid to each agent.
-        reward = np.broadcast_to(reward.reshape(len(obs), -1), obs.shape[:2]).astype(float)
-        last_obs, self._infos = obs[timed_out], [one.info for one in self.adapters]
-        if (team := self.adapters[0].codec.team).masked:
+        last_obs, infos = obs[timed_out], [one.info for one in self.adapters]
+        self._reports = {x: np.array([_reported(y, x) for y in infos], float) for x in team.reports}
+        if team.masked:
             # Their value is that of agents who could act on, which is all that a network has met.
             last_obs[..., -1] = last_obs[..., team.legal].any(-1)
         for slot in np.flatnonzero(terminated | timed_out):
@@ -128,8 +197,17 @@ class LoopedVector:
         return Outcome(obs, reward, terminated, timed_out, last_obs)
 
     def reports(self) -> dict[str, NDArray[Any]]:
-        names = self.adapters[0].codec.team.reports
-        return {name: np.array([info[name] for info in self._infos]) for name in names}
+        return self._reports
+
+    def narrow(self) -> Narrow | None:
+        """Say which numbers have come in a type of under 32 bits."""
+        columns, types = self.codec.blank().astype(np.bool_), []
+        for agent, flattener in enumerate(self.codec.flatteners):
+            for part, dtype in flattener.narrow_parts():
+                columns[agent, part] = True
+                types.append(dtype)
+        dtype = np.result_type(np.bool_, *types)
+        return Narrow(columns, dtype) if types and dtype.itemsize < 4 else None
 
     def counterfactuals(self, actions: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
         each = zip(self.adapters, actions, others, strict=True)
@@ -140,7 +218,9 @@ class LoopedVector:
         # A wrapper, such as a time limit, has state that the env inside knows nothing of.
         if env is not env.unwrapped or not getattr(env, "metadata", {}).get(SAVES_STATE):
             return None
-        return [one.env.get_state() for one in self.adapters]
+        # Nor does the env know of the global generators that it draws from.
+        is_whole = not self.adapters[0].randomness.generators
+        return [one.env.get_state() for one in self.adapters] if is_whole else None
 
     def set_state(self, state: list[Any]) -> None:
         for one, saved in zip(self.adapters, state, strict=True):

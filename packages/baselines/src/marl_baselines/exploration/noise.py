@@ -40,5 +40,9 @@ class OrnsteinUhlenbeck(Gaussian):
         shape = runs, team.agents, setup.config.envs, team.actions
         self.drift = setup.keep("drift", torch.zeros(shape))
 
+    def forget(self, ended: Tensor) -> None:
+        super().forget(ended)
+        self.drift.mul_(~ended[:, None, :, None])
+
     def noise(self, fresh: Tensor) -> Tensor:
         return self.drift.mul_(1 - PULL).add_(fresh)

@@ -1,13 +1,13 @@
 """The agents' own networks, which may share their weights and may remember."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, Self
 
 import torch
 from torch import Tensor
 
-from marl_baselines.config.base import OnlyWith
+from marl_baselines.config.base import EnvSwitch, FromEnv, OnlyWith
 from marl_baselines.config.deep import AnnealedConfig, NormedConfig, Width
 from marl_baselines.envs.team import Team
 from marl_baselines.learners.needs import Part
@@ -24,14 +24,26 @@ Act = Callable[[Tensor, Tensor, RunRng], tuple[Tensor, Tensor]]  # obs, memory -
 @dataclass(frozen=True, kw_only=True)
 class TeamConfig(NormedConfig, AnnealedConfig):
     layer_norm: bool = True
-    share: bool = True
-    """Give all agents the same weights. Each then also sees its own number."""
+    share: EnvSwitch = None
+    """Give all agents the same weights. Each then also sees its own number. By default, they
+    share if they are one team."""
     recurrent: bool = False
     """Give each agent a GRU, for games of partial sight."""
     memory: Annotated[Width, OnlyWith("recurrent")] = 64
     """The width of that GRU."""
-    reward: Literal["team", "own"] = "team"
-    """Whether an agent learns from the sum of all agents' rewards, or from its own."""
+    reward: FromEnv[Literal["auto", "team", "own"]] = "auto"
+    """Whether an agent learns from the sum of all agents' rewards, or from its own. `auto` takes
+    the sum where the environment says that they are one team."""
+
+    def fitted(self, one_team: bool) -> Self:
+        reward = ("team" if one_team else "own") if self.reward == "auto" else self.reward
+        share = one_team or reward == "team" if self.share is None else self.share
+        return replace(self, reward=reward, share=share)
+
+    def summary(self) -> str:
+        reward = "the team's reward" if self.reward == "team" else "its own reward"
+        weights = "shared" if self.share else "its own"
+        return f"Each agent learns from {reward}, with {weights} weights."
 
 
 class Agents:
@@ -57,7 +69,11 @@ class Agents:
     @staticmethod
     def parts(config: TeamConfig, team: Team) -> list[Part]:
         copies, memory = 1 if config.share else team.agents, config.memory * config.recurrent
-        widths = team.obs_size + team.agents * config.share + memory, *config.hidden, team.actions
+        widths = (
+            team.obs_size + team.agents * bool(config.share) + memory,
+            *config.hidden,
+            team.actions,
+        )
         gru = Part("memory", copies, (team.obs_size + memory, 3 * memory), team.agents)
         return [Part("hidden", copies, widths, team.agents), gru]
 
@@ -110,7 +126,4 @@ class Remembering:
 
 def team_reward(team: Team, reward: Tensor) -> Tensor:
     """Pay each agent [R, N, ...] the team's sum. A reward that all share counts once."""
-    if not team.shared_reward:
-        return reward.sum(1, keepdim=True).expand_as(reward)
-    # Those who have left are paid 0, so the shared reward is the one that is largest in size.
-    return reward.gather(1, reward.abs().argmax(1, keepdim=True)).expand_as(reward)
+    return reward if team.shared_reward else reward.sum(1, keepdim=True).expand_as(reward)

@@ -18,22 +18,32 @@ from marl_baselines.nn.layers import Layers, Shape
 from marl_baselines.nn.mlp import Mlp
 from marl_baselines.nn.network import Network, W
 from marl_baselines.nn.rng import RunKeys
-from marl_baselines.nn.scaling import Scaling
+from marl_baselines.nn.scaling import ALL, RewardScale, Scaling, Standardising
 
 
 class Networks:
     """It is also the `Setup` that strategies are built from."""
 
-    def __init__(self, stack: Stack, centred: bool = True) -> None:
+    def __init__(self, stack: Stack, centred: bool = True, pooled: bool = False) -> None:
         deep = stack.config_as(DeepConfig)
         self.stack, self.hidden, self.team = stack, deep.hidden, stack.team
         self.first_run = 0  # where `stack` starts within the learner's
         self.made: list[tuple[str, int, Network[Any]]] = []  # name, first run, networks
         self.kept: dict[str, Tensor] = {}  # all that a checkpoint holds
-        bounds = self.team.bounds if deep.scale_obs else None
-        if bounds is None:
-            bounds = np.zeros((2, 1 if self.team.crowd else self.team.agents, self.team.obs_size))
-        self.scaling = Scaling(bounds, stack.device, centred)
+        self.scaling = self._scaling(deep, centred, pooled)
+        sums = torch.zeros(len(stack.runs), 2, dtype=torch.float64)
+        self.reward_scale = RewardScale(self.keep("rewards", sums) if deep.scale_rewards else None)
+
+    def _scaling(self, config: DeepConfig, centred: bool, pooled: bool) -> Scaling:
+        team, runs = self.team, len(self.stack.runs)
+        shape = 1 if team.crowd else team.agents, team.obs_size
+        if config.scale_obs and config.scale_by == "values":
+            signs = [team.declared["channel"]] if "channel" in team.declared else []
+            legal = team.legal if team.masked else None
+            return Standardising((runs, 1, *shape), self.keep, legal, signs, pooled or team.crowd)
+        bounds = team.bounds if config.scale_obs else None
+        bounds = np.zeros((2, *shape)) if bounds is None else bounds
+        return Scaling(bounds, runs, self.stack.device, centred)
 
     @property
     def config(self) -> ReplayConfig:
@@ -87,8 +97,8 @@ class Networks:
 
     def snapshot(self, run: int) -> Iterator[tuple[str, Tensor]]:
         """Yield views of one run's scaling, [N, D], and layers, [N, out, in] and [N, out]."""
-        yield "obs.centre", self.scaling.centre
-        yield "obs.factor", self.scaling.factor
+        yield "obs.centre", self.scaling.centre[run, 0]
+        yield "obs.factor", self.scaling.factor[run, 0]
         for name, first, network in self.made:
             if 0 <= run - first < len(network.mlp.weights):
                 for layer, (matrix, bias) in enumerate(network.mlp.layers()):
@@ -120,14 +130,20 @@ class Annealing:
 class DeepLearner:
     """What every learner with networks does alike."""
 
-    centred: ClassVar[bool] = True  # whether scaled observations are
+    centred: ClassVar[bool] = True  # whether observations are, if they are scaled by their bounds
+    anonymous: ClassVar[bool] = False  # one network serves all agents, and is not told which
 
     def __init__(self, stack: Stack) -> None:
-        self.stack, self.networks = stack, Networks(stack, self.centred)
+        self.stack, self.networks = stack, Networks(stack, self.centred, self.anonymous)
         self.actions = actions_of(stack.team)
 
-    def scaling(self, obs: Tensor) -> Tensor:
-        return self.networks.scaling(obs)
+    @property
+    def has_one_reward(self) -> bool:
+        """All agents learn from the same reward, so it counts also for those that have left."""
+        return self.stack.team.has_one_reward or getattr(self.stack.config, "reward", "") == "team"
+
+    def scaling(self, obs: Tensor, runs: slice = ALL) -> Tensor:
+        return self.networks.scaling(obs, runs)
 
     def snapshot(self, run: int) -> Iterator[tuple[str, Tensor]]:
         return self.networks.snapshot(run)

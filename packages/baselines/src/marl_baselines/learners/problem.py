@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from marl_baselines.config import Config
 from marl_baselines.envs.codec import ALIVE
 from marl_baselines.envs.lookup import find_task
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
+from marl_baselines.envs.trial import Trial, tried
 from marl_baselines.errors import UserError
 from marl_baselines.experiment import Run
 from marl_baselines.exploration.registry import find_strategy
@@ -25,16 +26,21 @@ class Problem:
     needs: Needs
 
     @classmethod
-    def of(cls, config: Config, alike: "Problem | None" = None) -> "Problem":
-        """`alike` has the same environment, which then is not made again."""
-        task = alike.task if alike else find_task(config.env, config.env_options)
-        team = alike.team if alike else task.tried_team()
+    def of(cls, config: Config, trial: Trial | None = None) -> "Problem":
+        """With a `trial` of the config's environment, that is not made again."""
+        trial = trial or tried(find_task(config.env, config.env_options))
+        task, team = trial.task, trial.team
         _check_kinds(config, task, team)
-        return cls(task, team, learner_of(config).needs(config, task, team))
+        return cls(
+            task, team, learner_of(config).needs(config.fitted(team.is_one_team), task, team)
+        )
 
     def stack(self, runs: Sequence[Run], backend: Backend) -> Stack:
         found = {name: find_strategy(name) for name in {run.explore for run in runs}}
         strategies = tuple(found[run.explore] for run in runs)
+        configs = {id(run.config): run.config for run in runs}  # many runs share one
+        fitted = {key: config.fitted(self.team.is_one_team) for key, config in configs.items()}
+        runs = [replace(run, config=fitted[id(run.config)]) for run in runs]
         return Stack(runs=tuple(runs), strategies=strategies, backend=backend, **vars(self))
 
 

@@ -26,8 +26,8 @@ class Learner(Protocol):
     def needs(config: Any, task: Task, team: Team) -> Needs:
         """Say what one run takes. Raises `UserError` if it cannot play this game."""
 
-    def scaling(self, obs: Tensor) -> Tensor:
-        """Bring observations [..., N, D] to the form that the modes take."""
+    def scaling(self, obs: Tensor, runs: slice = ...) -> Tensor:
+        """Bring some runs' observations [R, E, N, D] to the form that the modes take."""
 
     def modes(self) -> Sequence[Mode]: ...
 

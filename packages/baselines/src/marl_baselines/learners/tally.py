@@ -7,6 +7,7 @@ from torch import Tensor
 
 from marl_baselines.learners.networks import Networks
 
+IN_REWARD_UNITS = ("mean_q", "mean_value")  # losses stay as they were minimised
 MOST_BINS = 65_521  # a prime; larger joint action spaces are folded into so many bins
 
 
@@ -16,6 +17,9 @@ class Tally:
         runs, envs, team = len(networks.stack.runs), networks.stack.config.envs, networks.team
         bins = 1 if team.continuous else min(team.actions**team.agents, MOST_BINS)
         digits = [pow(team.actions, agent, bins) for agent in range(team.agents)]
+        powers = [float(name in IN_REWARD_UNITS) for name in update_metrics]
+        self.powers = torch.tensor(powers, device=networks.stack.device)
+        self.reward_scale = networks.reward_scale
         self.place_values = torch.tensor(digits, device=networks.stack.device)
 
         def zeros(name: str, *shape: int) -> Tensor:
@@ -47,6 +51,7 @@ class Tally:
         self.joint_actions.scatter_add_(1, joint, torch.ones_like(joint, dtype=torch.float64))
 
     def count_update(self, metrics: Tensor) -> None:
+        metrics = self.reward_scale.times(metrics, self.powers)
         self.updates.add_(torch.nn.functional.pad(metrics, (1, 0), value=1.0))
 
     def drain(self) -> list[dict[str, float]]:

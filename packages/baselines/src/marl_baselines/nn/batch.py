@@ -35,6 +35,7 @@ class Window(NamedTuple):
 
     steps: Batch  # of T * B transitions, the first step of all environments first
     follows: Tensor  # [R, 1, T, B] bool: the step goes on from the one before it
+    truncated: Tensor | None = None  # [R, 1, T * B] bool: for some agent, while others play on
 
     def weighted(self, weights: Tensor) -> "Window":
         """Scale the losses of each environment's steps by `weights` [R, B]."""
@@ -57,6 +58,8 @@ class Window(NamedTuple):
         for ahead in range(1, lookahead):
             step = self.steps.span(ahead * size, count)
             going = going & follows.narrow(2, ahead * size, count)
+            if self.truncated is not None:  # that agent must bootstrap from this joint observation
+                going = going & ~self.truncated.narrow(2, (ahead - 1) * size, count)
             horizon = horizon + going
             total = total._replace(
                 reward=total.reward + (going & ~total.terminated) * gamma**ahead * step.reward,
@@ -71,6 +74,15 @@ def bootstrapped(batch: Batch, next_q: Tensor, gamma: Tensor) -> Tensor:
     """Return r + gamma Q', or r alone after termination. A time-out still bootstraps."""
     discount = gamma if batch.horizon is None else gamma**batch.horizon
     return batch.reward + discount * torch.where(batch.terminated, 0.0, next_q)  # [R, N, B]
+
+
+def or_teammates(values: Tensor, present: Tensor) -> Tensor:
+    """Give agents that have left the mean of the others' values [R, N, ...] of one reward.
+
+    The team's later rewards count for such an agent, but it observes nothing to value them by.
+    """
+    total = torch.where(present, values, 0.0).sum(1, keepdim=True)
+    return torch.where(present, values, total / present.sum(1, keepdim=True).clamp(min=1))
 
 
 def joined(per_agent: Tensor) -> Tensor:

@@ -44,11 +44,12 @@ class Mlp:
         """Return views of each layer's matrix [R, N, out, in] and bias [R, N, out]."""
         return split_layers(self.weights, list(zip(self.sizes[1:], self.sizes[:-1], strict=True)))
 
-    def with_inputs_scaled(self, factor: Tensor) -> "Mlp":
-        """Return the networks that take their inputs [in] times `factor`, which saves a pass."""
-        first, rest = self.weights.tensor_split([self.sizes[0] * self.sizes[1]], dim=-1)
-        scaled = first.unflatten(-1, (self.sizes[1], -1)) * factor
-        return replace(self, weights=torch.cat([scaled.flatten(-2), rest], dim=-1))
+    def with_inputs_scaled(self, centre: Tensor, factor: Tensor) -> "Mlp":
+        """Return the networks that take (inputs - centre) * factor, which saves a pass."""
+        (matrix, bias), *_ = self.layers()
+        scaled, rest = matrix * factor, self.weights[..., (self.sizes[0] + 1) * self.sizes[1] :]
+        first = scaled.flatten(-2), bias - (scaled * centre).sum(-1)
+        return replace(self, weights=torch.cat([*first, rest], dim=-1))
 
     def __call__(
         self, inputs: Tensor, masks: Masks | None = None, shared: Tensor | None = None

@@ -66,6 +66,10 @@ class RunKeys:
         self.keys.add_(_GOLDEN)
         return rng
 
+    def at(self, step: Tensor) -> RunRng:
+        """Return the draws that belong to a step, which need no state in a checkpoint."""
+        return RunRng(self.keys + step * _GOLDEN)
+
     def ahead(self, calls: int, draws: int = 0) -> RunRng:
         """Return what `next` would after so many calls and draws, and change nothing."""
         return RunRng(self.keys + ((calls * _GOLDEN + 2**63) % 2**64 - 2**63), draws)

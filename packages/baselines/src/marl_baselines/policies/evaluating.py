@@ -8,7 +8,7 @@ import pandas as pd
 
 from marl_baselines.analysis.curves import curves_of, labelled
 from marl_baselines.analysis.tables import final_row
-from marl_baselines.errors import UserError
+from marl_baselines.errors import EnvError, UserError
 from marl_baselines.policies.loading import choose_runs, restored
 from marl_baselines.runs.folder import RunFolder, StrPath
 from marl_baselines.runs.tensor_file import read_notes
@@ -45,15 +45,15 @@ def evaluate(
             failed, backend = learner.failed(), learner.stack.backend
             with (
                 backend.active(),
+                learner.stack.task.explained(EnvError),
                 closing(Evaluator(learner, learner.modes())) as evaluator,
             ):
                 found = evaluator.scores("evaluation of a saved policy", episodes)
-            means = found.returns.mean(1), found.agent_returns.mean(1)
-            for (index, mode), mean, own in zip(evaluator.lanes, *means, strict=True):
+            figures = found.figures(learner.stack.team)
+            for (index, mode), measured in zip(evaluator.lanes, figures, strict=True):
                 row = dict(zip(("variant", "explore", "seed"), runs[index].key, strict=True))
                 row |= {"mode": mode, "step": steps[runs[index].key], "failed": failed[index]}
-                each = {f"return_agent_{agent}": x for agent, x in enumerate(own)}
-                rows.append(row | {"return": mean} | each)
+                rows.append(row | measured)
     scores = labelled(pd.DataFrame(rows), folder)
     # In an unfinished folder, seeds that were saved at different steps are not averaged.
     curves = [curve for _, part in scores.groupby("step") for curve in curves_of(part, metric)]

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
+from marl_baselines.envs.lookup import find_task
+from marl_baselines.envs.trial import tried, untried
 from marl_baselines.errors import UserError, unknown
-from marl_baselines.experiment import Run
+from marl_baselines.experiment import Run, env_key
 from marl_baselines.learners.problem import Problem
 from marl_baselines.learners.protocol import Learner, learner_of
 from marl_baselines.nn.backend import Backend
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.tensor_file import load_tensors
+from marl_baselines.training.environments import check_unchanged
 
 
 def choose_runs(
@@ -36,10 +39,17 @@ def choose_runs(
     return chosen
 
 
-def restored(folder: RunFolder, runs: Sequence[Run]) -> Learner:
-    """Return a learner on the CPU with the saved policies of runs that share a config."""
+def restored(folder: RunFolder, runs: Sequence[Run], *, playing: bool = True) -> Learner:
+    """Return a learner on the CPU with the saved policies of runs that share a config.
+
+    The environment must be the one that they trained on: by its spaces, and by `playing` it.
+    """
     config = runs[0].config
-    learner = learner_of(config)(Problem.of(config).stack(runs, Backend()))
+    record = folder.env_records().get(env_key(config.env, config.env_options))
+    task = find_task(config.env, config.env_options)
+    trial = tried(task, record) if playing or record is None else untried(task, record)
+    check_unchanged(trial, record or {}, folder)
+    learner = learner_of(config)(Problem.of(config, trial).stack(runs, Backend()))
     for index, (file, row) in enumerate(folder.saved_policies(runs)):
         load_tensors(file, learner.snapshot(index), row)
     return learner

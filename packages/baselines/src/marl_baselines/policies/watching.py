@@ -1,5 +1,6 @@
 """Watching a policy play, in a window or as a video."""
 
+import inspect
 import warnings
 from collections.abc import Iterator
 from contextlib import closing
@@ -13,7 +14,8 @@ from PIL import Image
 from marl_baselines.envs.adapters import Adapter
 from marl_baselines.envs.episodes import LONGEST_EPISODE, play
 from marl_baselines.envs.task import Task
-from marl_baselines.errors import UserError, require_extra
+from marl_baselines.envs.vectors import blaming_the_env
+from marl_baselines.errors import EnvError, UserError, require_extra
 from marl_baselines.policies.policy import Policy
 from marl_baselines.runs.files import replacing
 from marl_baselines.runs.folder import StrPath
@@ -45,28 +47,41 @@ def watch(
     if path is not None and path.suffix.lower() not in _WRITERS:
         raise UserError(f"a video is a .gif or an .mp4 file, got {path}")
     returns: list[float] = []
+    adapter = _drawing(policy.task, mode := "rgb_array" if path else "human")
+
+    def frames() -> Iterator[Any]:
+        for seed in derive(policy.run.seed, "watching", episodes):
+            returns.append(0.0)
+            policy.reset()
+            for step, returns[-1] in enumerate(play(adapter, policy.choose, seed, steps)):
+                if step % every == 0:
+                    yield _rendered(adapter.env, mode)
+
     try:
-        adapter = _drawing(policy.task, "rgb_array" if path else "human")
-
-        def frames() -> Iterator[Any]:
-            for seed in derive(policy.run.seed, "watching", episodes):
-                returns.append(0.0)
-                policy.reset()
-                for step, returns[-1] in enumerate(play(adapter, policy.choose, seed, steps)):
-                    if step % every == 0:
-                        yield adapter.env.render()
-
         with closing(adapter.env):
             if path is None:
                 any(shown is False for shown in frames())  # False: the window was closed
             else:
                 with replacing(path) as draft:
-                    fps = adapter.env.metadata.get("render_fps", DEFAULT_FPS)
+                    fps = getattr(adapter.env, "metadata", {}).get("render_fps") or DEFAULT_FPS
                     _WRITERS[path.suffix.lower()](draft, frames(), fps)
-    except (RuntimeError, NotImplementedError) as error:
+    except EnvError as error:
         hint = "" if path else "; --video FILE.gif may need no display"
-        raise UserError(f"cannot draw {policy.task.name}: {error}{hint}") from None
+        raise UserError(f"cannot draw {policy.task.name}: {error}{hint}") from error.__cause__
     return returns
+
+
+def _rendered(env: Any, mode: str) -> Any:
+    with blaming_the_env():
+        # Those written for Gym, such as rware, take the mode here and ignore `render_mode`.
+        asked = inspect.signature(env.unwrapped.render).parameters.get("mode")
+        is_old = asked is not None and isinstance(asked.default, str)
+        frame = env.unwrapped.render(mode=mode) if is_old else env.render()
+        if mode == "human":
+            return frame
+        if (pixels := np.asarray(frame)).dtype != np.uint8 or pixels.shape[2:] not in ((3,), (4,)):
+            raise UserError(f"its render() must give bytes [height, width, 3], got {frame!r:.100}")
+        return pixels[..., :3]
 
 
 def _drawing(task: Task, mode: str) -> Adapter:

@@ -11,9 +11,10 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from marl_baselines.config_file import experiment_in, experiment_text, read_toml
+from marl_baselines.config_file import FORMAT, experiment_text, read_toml, recorded_experiment
 from marl_baselines.errors import UserError
 from marl_baselines.experiment import Experiment, Run
+from marl_baselines.migrations import implied_env_records
 from marl_baselines.runs.files import replacing
 from marl_baselines.runs.metrics import read_metrics, write_metrics
 
@@ -70,13 +71,23 @@ class RunFolder:
         return table
 
     def experiment(self) -> Experiment:
-        return experiment_in(self._recorded(), self.config_file)
+        return recorded_experiment(self._recorded(), self.config_file)
 
     def made_with(self) -> dict[str, Any]:
         """Return the versions, the processor and the stacks that the results depend on."""
         match found := self._recorded()["made_with"]:
             case {"versions": dict(), "stacks": list(stacks)} if all(map(_is_stack, stacks)):
                 return dict(found)
+        raise UserError(f"{self.config_file} is damaged: its made_with is not as marl wrote it")
+
+    def env_records(self) -> dict[str, dict[str, Any]]:
+        """Return what is recorded of each environment, by `env_key`."""
+        table = self._recorded()
+        if table["format"] < FORMAT:
+            return implied_env_records(recorded_experiment(table, self.config_file))
+        match table["made_with"]:
+            case {"envs": dict(records)} if all(isinstance(x, dict) for x in records.values()):
+                return records
         raise UserError(f"{self.config_file} is damaged: its made_with is not as marl wrote it")
 
     def metrics(self) -> pd.DataFrame:

@@ -1,13 +1,15 @@
 """Policies and checkpoints: safetensors files with some JSON beside the tensors. No pickle."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
+from numpy.typing import NDArray
 from safetensors.numpy import save_file
 
 from marl_baselines.errors import UserError
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 NOTES = "notes.json"  # a tensor of bytes, as the header has a limit on its size
+LARGEST_HEADER = 10**8  # by the format's specification
 
 
 def save_tensors(
@@ -29,8 +32,10 @@ def save_tensors(
 
 
 def read_notes(path: Path) -> dict[str, Any]:
-    with _opened(path, "numpy") as file:
-        notes: dict[str, Any] = json.loads(file.get_tensor(NOTES).tobytes())
+    with _opened(path) as file:
+        text = np.empty(file.shape(NOTES), np.uint8)
+        file.fill(text, NOTES)
+        notes: dict[str, Any] = json.loads(text.tobytes())
         return notes
 
 
@@ -38,25 +43,53 @@ def load_tensors(
     path: Path, targets: "Iterable[tuple[str, Tensor]]", row: int | None = None
 ) -> None:
     """Fill each target, in order, from the tensor of its name, or from one row of that."""
-    with _opened(path, "pt") as file:
+    with _opened(path) as file:
         for name, target in targets:
-            saved = file.get_tensor(name) if row is None else file.get_slice(name)[row]
-            if saved.shape != target.shape:
-                raise ValueError(
-                    f"{name} has the shape {list(saved.shape)}, where the config and the "
+            shape = file.shape(name)[row is not None :]
+            if shape != list(target.shape):
+                raise UserError(
+                    f"{path} does not fit: {name} has the shape {shape}, where the config and the "
                     f"environment need {list(target.shape)}"
                 )
-            target.copy_(saved)
+            on_host = target.cpu().contiguous()  # a replay's rows are that already
+            file.fill(on_host.numpy(), name, row or 0)
+            target.copy_(on_host)
+
+
+class _Reader:
+    """Reads straight into arrays. The library maps or copies, which takes a replay's room twice."""
+
+    def __init__(self, file: BufferedReader, size: int) -> None:
+        self.file, length = file, int.from_bytes(file.read(8), "little")
+        if length > min(size, LARGEST_HEADER):
+            raise ValueError("it has no header")
+        self.header, self.start = json.loads(file.read(length)), 8 + length
+        if self.start + max(x["data_offsets"][1] for x in self.header.values()) != size:
+            raise ValueError("its size is not what its header says")
+
+    def shape(self, name: str) -> list[int]:
+        return list(self.header[name]["shape"])
+
+    def fill(self, array: NDArray[Any], name: str, row: int = 0) -> None:
+        entry, dtype = self.header[name], array.dtype
+        begin, end = entry["data_offsets"]
+        wanted = "BOOL" if dtype.kind == "b" else f"{dtype.kind.upper()}{8 * dtype.itemsize}"
+        if entry["dtype"] != wanted or begin + (row + 1) * array.nbytes > end:
+            raise ValueError(f"{name} has another type or size than it should")
+        self.file.seek(self.start + begin + row * array.nbytes)
+        self.file.readinto(array.reshape(-1).view(np.uint8).data)
 
 
 @contextmanager
-def _opened(path: Path, framework: str) -> Iterator[Any]:
+def _opened(path: Path) -> Iterator[_Reader]:
     try:
-        with safe_open(path, framework) as file:
-            yield file
+        with path.open("rb") as file:
+            yield _Reader(file, os.fstat(file.fileno()).st_size)
+    except UserError:
+        raise
     except FileNotFoundError:
         raise UserError(f"{path} is missing: that run has saved nothing yet") from None
-    except (OSError, SafetensorError) as error:
+    except KeyError as error:
+        raise UserError(f"{path} is damaged or does not fit the config: it lacks {error}") from None
+    except (OSError, ValueError, TypeError, AttributeError) as error:
         raise UserError(f"{path} is truncated or damaged: {error}") from None
-    except ValueError as error:
-        raise UserError(f"{path} does not fit: {error}") from None

@@ -1,18 +1,22 @@
 """The schedule of one stack: train, evaluate, save and report, around any learner."""
 
+import gc
 import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
-from marl_baselines.errors import Stopped, UserError
+from marl_baselines.config_file import FORMAT
+from marl_baselines.errors import EnvError, Stopped, UserError
 from marl_baselines.learners.protocol import learner_of
 from marl_baselines.learners.stack import Stack
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.metrics import Row
-from marl_baselines.runs.tensor_file import load_tensors, read_notes, save_tensors
+from marl_baselines.runs.tensor_file import read_notes, save_tensors
+from marl_baselines.training.checkpoints import load_checkpoint
 from marl_baselines.training.evaluation import Evaluator
+from marl_baselines.training.journal import still_holding
 from marl_baselines.training.pacing import Pacer
 
 ROUNDS_PER_PAUSE = 10  # steps of the vector env
@@ -35,9 +39,8 @@ def drive(stack: Stack, folder: RunFolder, report: Callable[[News], None]) -> No
     if folder.stop_file.exists():
         return
     with stack.backend.active():
-        driver = Driver(stack, folder, report)
-        with closing(driver.collector), closing(driver.evaluator), suppress(Stopped):
-            driver.run()
+        Driver(stack, folder, report).run()
+        gc.collect()  # its programs refer back to their owners, and would keep its replay
 
 
 class Driver:
@@ -52,9 +55,22 @@ class Driver:
         self.news, self.saves = Pacer(SECONDS_PER_NEWS), Pacer(self.config.checkpoint_seconds)
 
     def run(self) -> None:
+        with closing(self.collector), closing(self.evaluator), suppress(Stopped):
+            if self.checkpoint.exists():
+                self._restore()
+            try:
+                self._train()
+            except EnvError as error:
+                is_between_steps = self.step == self.collector.step
+                self.step = self.collector.step
+                self._save(with_envs=is_between_steps)
+                raise EnvError(
+                    f"{self.stack.task.name} failed after step {self.step:,}: {error}. The work so "
+                    f"far is saved; mend it, and go on by `marl resume {self.folder.path}`"
+                ) from error.__cause__
+
+    def _train(self) -> None:
         rounds = 1 if self.stack.team.crowd else ROUNDS_PER_PAUSE
-        if self.checkpoint.exists():
-            self._restore()
         for evaluation_step in self.config.evaluation_steps():
             if evaluation_step < self.step or (
                 self.rows and self.rows[-1]["step"] >= evaluation_step
@@ -87,16 +103,17 @@ class Driver:
         seconds = round(time.monotonic() - self.began, 2)
         is_last = self.step == self.config.last_step
         episodes = self.config.final_episodes if is_last else self.config.eval_episodes
+        for index, fault in self.collector.envs.faults.items():
+            seed, env = self.stack.runs[index].seed, self.stack.task.name
+            self._note(f"While seed {seed} trained on {env}, {fault}.")
         scores = self.evaluator.scores(f"evaluation at {self.step}", episodes, self._pause)
-        returns, agent_returns, lengths, reports = (values.mean(1).tolist() for values in scores)
         training, failed = self.collector.metrics(), self.learner.failed()
-        own = [f"return_agent_{agent}" for agent in range(len(agent_returns[0]))]
-        figures = [*own, *self.stack.team.reports]
         rows = []
-        for lane, (index, mode) in enumerate(self.evaluator.lanes):
+        for (index, mode), figures in zip(
+            self.evaluator.lanes, scores.figures(self.stack.team), strict=True
+        ):
             run = self.stack.runs[index]
-            measured = {"return": returns[lane], "episode_length": lengths[lane], **training[index]}
-            measured.update(zip(figures, agent_returns[lane] + reports[lane], strict=True))
+            measured = training[index] | figures
             if failed[index]:
                 measured = dict.fromkeys(measured, math.nan)
             names = {"explore": run.explore, "seed": run.seed, "variant": run.variant, "mode": mode}
@@ -104,7 +121,10 @@ class Driver:
             rows.append({**names, **when, "failed": failed[index], **measured})
         return rows
 
-    def _save(self, final: bool = False) -> None:
+    def _note(self, text: str) -> None:
+        self.report(News(self.stack.name, self.step, note=text))
+
+    def _save(self, final: bool = False, with_envs: bool = True) -> None:
         files: Any = enumerate(self.stack.runs)
         if self.config.tabular:  # thousands of small files would take longer than the training
             files = [(slice(None), self.stack.runs[0])]
@@ -112,15 +132,15 @@ class Driver:
             policy = self.learner.snapshot(index)
             save_tensors(self.folder.policy_file(run), policy, {"step": self.step, "final": final})
         if self.config.keep_state or not final:
-            notes = {"step": self.step, "seconds": time.monotonic() - self.began}
-            more = {"rows": self.rows, "envs": self.collector.env_state()}
+            notes = {"format": FORMAT, "step": self.step, "seconds": time.monotonic() - self.began}
+            more = {"rows": self.rows, "envs": self.collector.env_state() if with_envs else None}
             save_tensors(self.checkpoint, self.collector.tensors(), notes | more)
 
     def _restore(self) -> None:
         notes = read_notes(self.checkpoint)
-        load_tensors(self.checkpoint, self.collector.tensors())
-        self.step, self.rows = notes["step"], notes["rows"]
+        load_checkpoint(self.checkpoint, self.collector, notes.get("format", 2))
+        self.step, self.rows = notes["step"], still_holding(notes["rows"], self.config)
         self.began -= notes["seconds"]
         self.collector.resume(self.step, notes["envs"])
-        fresh = f"{self.stack.task.name} cannot save its state, so it goes on with fresh episodes."
-        self.report(News(self.stack.name, self.step, note="" if notes["envs"] else fresh))
+        fresh = f"{self.stack.task.name} has no saved state, so it goes on with fresh episodes."
+        self._note("" if notes["envs"] else fresh)

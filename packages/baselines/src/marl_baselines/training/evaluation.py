@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from marl_baselines.envs.episodes import LONGEST_EPISODE, endless
+from marl_baselines.envs.team import Team
+from marl_baselines.errors import EnvError
 from marl_baselines.exploration.mixture import Mode
 from marl_baselines.learners.protocol import Learner
 from marl_baselines.nn.program import Program
@@ -24,13 +26,21 @@ class Scores(NamedTuple):
     lengths: NDArray[np.int64]  # [L, episodes]
     reports: NDArray[np.float64]  # [L, episodes, the environment's own figures], at the end
 
+    def figures(self, team: Team) -> list[dict[str, float]]:
+        """Return each lane's means, named as in `metrics.csv`."""
+        own = [f"return_agent_{agent}" for agent in range(self.agent_returns.shape[2])]
+        names = ["return", "episode_length", *own, *team.reports]
+        parts = self.returns, self.lengths, self.agent_returns, self.reports
+        means = np.column_stack([values.mean(1) for values in parts])
+        return [dict(zip(names, lane, strict=True)) for lane in means.tolist()]
+
 
 class Evaluator:
     """Plays all lanes at once. A lane, on the axis L, is one run in one mode."""
 
     def __init__(self, learner: Learner, modes: Sequence[Mode]) -> None:
         self.stack = stack = learner.stack
-        self.modes, self.scaling = modes, learner.scaling
+        self.modes, self.scaling, self.failed = modes, learner.scaling, learner.failed
         runs = range(len(stack.runs))
         self.lanes = [(run, mode.name) for mode in modes for run in runs[mode.runs]]
         self.seeds = [stack.runs[run].seed for run, _ in self.lanes]
@@ -49,9 +59,9 @@ class Evaluator:
         return self.acting.result()
 
     def _act(self, obs: Tensor) -> Tensor:
-        rng, obs = self.keys.next(), self.scaling(obs).transpose(1, 2)  # [L, N, E, D]
+        rng = self.keys.next()
         actions = [
-            mode.act(obs[lanes], rng[lanes])
+            mode.act(self.scaling(obs[lanes], mode.runs).transpose(1, 2), rng[lanes])
             for mode, lanes in zip(self.modes, self.spans, strict=True)
         ]
         return torch.cat(actions).transpose(1, 2).contiguous()
@@ -86,11 +96,19 @@ class Evaluator:
             playing &= ~(terminated | timed_out)
             if not playing.any():
                 break
+        self._check_finite()
         if playing.any() and length is None:
             raise endless(self.stack.task.name)
         returns = earned[..., 0].copy() if team.shared_reward else earned.sum(-1)
         own = earned if team.agents <= MOST_OWN_RETURNS else np.empty((*returns.shape, 0))
         return Scores(returns, own, lengths, reports)
+
+    def _check_finite(self) -> None:
+        """A run that has diverged may itself have caused a NaN, and reports no figure anyway."""
+        faults, self.envs.faults = self.envs.faults, {}
+        for lane, fault in faults.items():
+            if not self.failed()[self.lanes[lane][0]]:
+                raise EnvError(f"in an evaluation of seed {self.seeds[lane]}, {fault}")
 
     def close(self) -> None:
         self.envs.vector.close()

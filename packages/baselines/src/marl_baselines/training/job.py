@@ -6,15 +6,19 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from typing import Any
 
 from rich.console import Console
 
 from marl_baselines.config_file import experiment_text
+from marl_baselines.envs.lookup import find_task
 from marl_baselines.errors import Stopped, UserError, require_extra
 from marl_baselines.experiment import Experiment
+from marl_baselines.learners.agents import TeamConfig
 from marl_baselines.processes import STOP_SIGNALS
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.training.driver import News
+from marl_baselines.training.environments import Environments
 from marl_baselines.training.hardware import Hardware, local_hardware
 from marl_baselines.training.journal import Journal, are_finished
 from marl_baselines.training.memory import PROCESS_BYTES, gib
@@ -42,20 +46,25 @@ class Job:
         if experiment.config.tensorboard:
             require_extra("tensorboard", "tensorboard")
         self.folder, self.hardware = folder, hardware
-        self.planner = Planner(hardware)
-        self.experiment = self._with_versioned_envs(experiment).completed()
+        self.earlier = folder.experiment() if folder.config_file.exists() else None
+        envs = Environments(folder, folder.env_records() if self.earlier else {})
+        self.planner = Planner(hardware, envs.problem, envs.notes)
+        experiment = _with_versioned_envs(experiment)
+        if self.earlier:  # its runs keep what they have derived, even where a default has changed
+            experiment = replace(experiment, derived={**self.earlier.derived, **experiment.derived})
+        experiment_text(experiment.completed(), {})  # raises if it cannot be recorded
+        for variant, config in experiment.variants.items():
+            envs.problem(config)
+            if not (self.earlier and variant in self.earlier.variants):
+                envs.check_new(config)
+        self.experiment = experiment.completed(envs.fitted)
         self.left = remaining(self.experiment, folder, self.planner, extending)
         self.workers = self.planner.workers(self.left.stacks) if self.left.stacks else 0
-        self.made_with = {"versions": self.left.versions, "stacks": self.left.records}
-        experiment_text(self.experiment, {})  # raises if it cannot be recorded
-
-    def _with_versioned_envs(self, experiment: Experiment) -> Experiment:
-        names = {c.env: self.planner.problem(c).task.name for c in experiment.variants.values()}
-        if "env" in experiment.grid:
-            return replace(experiment, grid={**experiment.grid, "env": list(names.values())})
-        return replace(
-            experiment, options={**experiment.options, "env": names[experiment.config.env]}
-        )
+        self.made_with: dict[str, Any] = {
+            "versions": self.left.versions,
+            "stacks": self.left.records,
+        }
+        self.made_with["envs"] = envs.records()
 
     def summary(self) -> str:
         stacks = self.left.stacks
@@ -66,20 +75,30 @@ class Job:
         how = ["compiled" if backend.compiled else "eager", backend.precision]
         if stacks[0].config.tabular:
             how = ["no networks"]
+        presets = dict.fromkeys(config.preset for config in self.experiment.variants.values())
         lines = [
+            f"Preset: {', '.join(presets)}. "
             f"Runs to train: {runs} of {len(self.experiment.runs)}. Stacks: {len(stacks)}, "
             f"{self.workers} at a time on {backend.device} ({', '.join(how)}). "
             f"Memory: about {gib(sum(largest) + self.workers * PROCESS_BYTES)}."
         ]
+        teams = [x.config for x in stacks if isinstance(x.config, TeamConfig)]
+        lines += dict.fromkeys(config.summary() for config in teams)
         return "\n".join(lines + self.planner.notes)
 
     def run(self, console: Console) -> None:
         """Train what is left. The caller holds the folder's lock."""
-        if not self.left.stacks:
+        if (
+            not self.left.stacks
+            and self.earlier
+            and _steps(self.earlier) == _steps(self.experiment)
+        ):
             return self._drop_state()
         self.folder.record(self.experiment, self.made_with)
         journal = Journal(self.folder, self.experiment, self.left.rows)
         journal.write()  # after a kill, the checkpoints may know more rows than the file
+        if not self.left.stacks:
+            return self._drop_state()
         progress = Progress(self.left.stacks, self.left.steps, console)
         stacks = {stack.name: stack for stack in self.left.stacks}
 
@@ -113,6 +132,18 @@ class Job:
         if not self.experiment.config.keep_state:
             for checkpoint in self.folder.checkpoints.glob(f"{stack}.safetensors"):
                 checkpoint.unlink()
+
+
+def _steps(experiment: Experiment) -> Any:
+    return experiment.options.get("steps")
+
+
+def _with_versioned_envs(experiment: Experiment) -> Experiment:
+    asked = dict.fromkeys(config.env for config in experiment.variants.values())
+    names = [find_task(env, {}).name for env in asked]
+    if "env" in experiment.grid:
+        return replace(experiment, grid={**experiment.grid, "env": names})
+    return replace(experiment, options={**experiment.options, "env": names[0]})
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from marl_baselines.config import Config
 from marl_baselines.experiment import Experiment, Run
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.metrics import Row, rows_of, write_metrics
@@ -19,8 +20,14 @@ def run_key(row: Row) -> tuple[str, str, int]:
 
 def are_finished(runs: Iterable[Run], rows: Iterable[Row]) -> bool:
     """Say whether every run has had its last evaluation."""
-    evaluated = {(run_key(row), row["step"]) for row in rows}
-    return all((run.key, run.config.last_step) in evaluated for run in runs)
+    evaluated = {(run_key(row), row["step"], row["episodes"]) for row in rows}
+    return all((x.key, x.config.last_step, x.config.final_episodes) in evaluated for x in runs)
+
+
+def still_holding(rows: Iterable[Row], config: Config) -> list[Row]:
+    """Drop an ordinary evaluation at what has since become the last step."""
+    last, episodes = config.last_step, config.final_episodes
+    return [x for x in rows if x["step"] < last or (x["step"], x["episodes"]) == (last, episodes)]
 
 
 def is_finished(folder: RunFolder) -> bool:

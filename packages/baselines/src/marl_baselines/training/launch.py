@@ -19,9 +19,13 @@ def train(config: Config, *, quiet: bool = False) -> RunFolder:
 
     Raises `UserError` before anything is written if the job cannot run.
     """
-    folder = RunFolder(config.out) if config.out else RunFolder.unused(config.algorithm)
+    return train_experiment(Experiment.of(config), quiet)
+
+
+def train_experiment(experiment: Experiment, quiet: bool = False) -> RunFolder:
+    out = experiment.config.out
+    folder = RunFolder(out) if out else RunFolder.unused(experiment.algorithm)
     folder.check_unused()
-    experiment = Experiment.of(config)
     experiment.check_all_count()
     return _train_and_report(experiment, folder, quiet)
 
@@ -29,7 +33,10 @@ def train(config: Config, *, quiet: bool = False) -> RunFolder:
 def resume(
     path: StrPath, *, steps: int | None = None, threads: int | None = None, quiet: bool = False
 ) -> RunFolder:
-    """Finish the runs in a folder, or extend them to `steps`. Schedules stay as they were."""
+    """Finish the runs in a folder, or end them at `steps`, from the step that they have reached on.
+
+    Schedules stay as they were, unless they were never set and would outlast a shorter run.
+    """
     folder = RunFolder(path)
     experiment = folder.experiment().completed()
     options = {
@@ -39,11 +46,8 @@ def resume(
     if steps is not None:
         if "steps" in experiment.grid:
             raise UserError(f"the grid of {folder.path} varies steps, so it cannot be extended")
-        if steps < experiment.config.steps:
-            raise UserError(
-                f"steps={steps} is below the {experiment.config.steps} of {folder.path}"
-            )
-        options["steps"] = steps
+        experiment = experiment.ending_at(steps)
+        options["steps"] = experiment.options["steps"]
     if threads is not None:
         options["threads"] = threads
     return _train_and_report(replace(experiment, options=options), folder, quiet, extending=True)

@@ -1,15 +1,16 @@
 """Deciding how runs train: which share a stack, on which device, compiled or not."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
 from marl_baselines.config import Config
 from marl_baselines.config.deep import DeepConfig
+from marl_baselines.config.values import described
 from marl_baselines.errors import UserError
-from marl_baselines.experiment import Run, described
+from marl_baselines.experiment import Run
 from marl_baselines.learners.problem import Problem
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.backend import Backend
@@ -32,17 +33,12 @@ class Planner:
     """Checks all that runs name, and lays them out. It writes nothing."""
 
     hardware: Hardware
+    problem: Callable[[Config], Problem] = Problem.of
     notes: list[str] = field(default_factory=list)  # what the user should know
-    _problems: dict[str, Problem] = field(default_factory=dict)  # by environment
-
-    def problem(self, config: Config) -> Problem:
-        key = f"{config.env} {described(config.env_options)}"
-        self._problems[key] = Problem.of(config, self._problems.get(key))
-        return self._problems[key]
 
     def new_stacks(self, runs: Sequence[Run]) -> list[Stack]:
         shapes = {
-            variant: described(vars(config) | dict.fromkeys(config.per_run()))
+            variant: described(config.options() | dict.fromkeys(config.per_run()))
             for variant, config in {run.variant: run.config for run in runs}.items()
         }
         kinds: dict[tuple[str, str], list[Run]] = defaultdict(list)

@@ -1,21 +1,22 @@
 """What is left to do of an experiment, given what its folder holds."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
+from marl_baselines.config.values import described
 from marl_baselines.errors import UserError
-from marl_baselines.experiment import Experiment, Run, described
+from marl_baselines.experiment import Experiment, Run
 from marl_baselines.learners.stack import Stack
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.metrics import Row, rows_of
 from marl_baselines.runs.tensor_file import read_notes
 from marl_baselines.training.hardware import versions
-from marl_baselines.training.journal import are_finished, run_key
+from marl_baselines.training.journal import are_finished, run_key, still_holding
 from marl_baselines.training.plan import Planner, record_of
 
 # A folder's runs stay the same runs when these change.
 MAY_CHANGE = {"explore", "seeds", "first_seed", "out", "device", "threads", "compile"}
-MAY_CHANGE |= {"checkpoint_seconds", "keep_state", "tensorboard"}
+MAY_CHANGE |= {"checkpoint_seconds", "keep_state", "tensorboard", "preset"}
 
 
 @dataclass
@@ -49,6 +50,8 @@ def remaining(
                 raise UserError(f"{folder.config_file} no longer asks for its run {min(lost)}")
             members = [runs.pop(name) for name in record["runs"]]
             rows = [row for run in members for row in logged[run.key]]
+            if members[0].config.last_step < earlier[members[0].name].config.last_step:
+                rows = _up_to_the_step_reached(members[0], rows, folder)
             _take_up(left, members, record, rows, folder, planner)
         left.versions = made_with["versions"]
         for name, now in versions().items():
@@ -57,6 +60,17 @@ def remaining(
     for stack in planner.new_stacks(list(runs.values())):
         left.add(stack)
     return left
+
+
+def _up_to_the_step_reached(first: Run, rows: list[Row], folder: RunFolder) -> list[Row]:
+    """Return the rows that a stack's saved policies have lived to see, if it may end so soon."""
+    policy = folder.policy_file(first)
+    reached = read_notes(policy)["step"] if policy.exists() else 0
+    if reached > first.config.last_step:
+        raise UserError(
+            f"steps={first.config.steps} is below the {reached} that {folder.path} has reached"
+        )
+    return [row for row in rows if row["step"] <= reached]
 
 
 def _take_up(
@@ -85,7 +99,8 @@ def _take_up(
     if not set(map(run_key, saved["rows"])) <= {run.key for run in runs}:
         raise UserError(f"{checkpoint} holds other runs than {folder.config_file} records")
     left.add(stack, saved["step"])
-    left.rows += saved["rows"]  # those logged after the checkpoint will be made again
+    # Those logged after the checkpoint will be made again.
+    left.rows += still_holding(saved["rows"], stack.config)
 
 
 def _check_same_runs(
@@ -100,12 +115,16 @@ def _check_same_runs(
             )
     for old in {run.variant: run for run in earlier.values()}.values():  # one run per config
         configs = old.config, runs[old.name].config
-        then, now = ({"algorithm": x.algorithm, **asdict(x.scheduled())} for x in configs)
+        then, now = ({"algorithm": x.algorithm, **x.scheduled().options()} for x in configs)
         for option in then:
-            if option in MAY_CHANGE or (extending and option == "steps"):
+            if option in MAY_CHANGE or (extending and option in ("steps", *old.config.schedules())):
                 continue
-            was, is_now = (described({option: values[option]}) for values in (then, now))
+            was, is_now = (described({option: _sorted(x[option])}) for x in (then, now))
             if was != is_now:
                 raise UserError(
                     f"{folder.path} was trained with {was}, not {is_now}; choose another --out"
                 )
+
+
+def _sorted(value: Any) -> Any:
+    return dict(sorted(value.items())) if isinstance(value, dict) else value

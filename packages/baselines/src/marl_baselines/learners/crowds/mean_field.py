@@ -23,6 +23,7 @@ from marl_baselines.config.base import (
     PerRun,
     Positive,
     Rate,
+    ScheduleEnd,
     Share,
     Steps,
 )
@@ -71,7 +72,7 @@ class StatelessMfQConfig(StatelessMfConfig):
     """The softmax's temperature at step 0."""
     temperature: PerRun[Positive] = 5e-4
     """That from `cooling_steps` on. It falls geometrically."""
-    cooling_steps: PerRun[Count | None] = None
+    cooling_steps: ScheduleEnd = None
     """By default, half of `steps`."""
     mean_rate: PerRun[Rate] = 0.01
     """Where all agents are neighbours, they answer a running mean with this rate."""

@@ -60,11 +60,11 @@ class SharedDqnConfig(DeepConfig, EpsilonConfig):
     """Its shapes change with the population, so it is never compiled."""
     precision: Literal["float32"] = "float32"
     """Its time goes into reading observations, so narrower products gain nothing."""
-    gamma: PerRun[Share] = 0.9
+    gamma: PerRun[Share] = 0.99
     """Discount."""
     lr: PerRun[Rate] = 1e-3
     """Adam's rate."""
-    reward_scale: PerRun[Positive] = 12.0
+    reward_scale: PerRun[Positive] = 1.0
     """Rewards are multiplied by this for learning."""
     batch_size: BatchSize = 256
     """Transitions of each step that it learns from."""
@@ -97,13 +97,13 @@ class SharedDqn(DeepLearner):
             activations=max(config.batch_size, team.agents) * max(config.hidden),
         )
 
-    def scaling(self, obs: Tensor) -> Tensor:
+    def scaling(self, obs: Tensor, runs: slice = slice(None)) -> Tensor:
         """Leave them as they are: as floats, a million agents' would take gigabytes."""
         return obs
 
     def q(self, mlp: Mlp, obs: Tensor) -> Tensor:
         """Map [R, B, D] to [R, B, A]."""
-        mlp = mlp.with_inputs_scaled(self.networks.scaling.factor)
+        mlp = mlp.with_inputs_scaled(self.networks.scaling.centre, self.networks.scaling.factor)
         chunks = obs[:, None].split(CHUNK, dim=2)
         return torch.cat([mlp(chunk.float()).mT for chunk in chunks], dim=-1)[:, 0].mT
 
@@ -166,6 +166,10 @@ class SharedDqnCollector(OnlineCollector):
         self, obs: Tensor, action: Tensor, reward: Tensor, reached: Tensor, lives: Tensor
     ) -> Any:
         network, q = self.learner.network, self.learner.q
+        networks = self.learner.networks
+        networks.scaling.observe(obs[:, :, None].float())
+        networks.reward_scale.observe(reward)
+        reward = networks.reward_scale.times(reward, -1)
         best = q(network.mlp, reached).amax(-1)
         target = self.reward_scale * reward.float() + self.gamma * best * lives  # [R, B]
 

@@ -44,7 +44,7 @@ class StatelessLearner:
     def option(self, name: str) -> Tensor:
         return self.stack.option(name, torch.float64)
 
-    def scaling(self, obs: Tensor) -> Tensor:
+    def scaling(self, obs: Tensor, runs: slice = slice(None)) -> Tensor:
         return obs
 
     def snapshot(self, run: Any) -> Iterator[tuple[str, Tensor]]:

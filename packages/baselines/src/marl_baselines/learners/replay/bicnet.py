@@ -11,17 +11,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from marl_baselines.config.base import (
-    Count,
-    Envs,
-    Names,
-    PerRun,
-    Positive,
-    Rate,
-    Share,
-    Steps,
-    Weight,
-)
+from marl_baselines.config.base import Count, Envs, Names, PerRun, Positive, Rate, Steps, Weight
 from marl_baselines.config.deep import BatchSize, Width
 from marl_baselines.config.replay import ContinuousConfig, Lookahead, ReplayConfig, ReplaySize
 from marl_baselines.envs.task import Task
@@ -32,7 +22,7 @@ from marl_baselines.learners.needs import Needs
 from marl_baselines.learners.replay.learner import Learned, ReplayLearner
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.actions import Choices, mean_square
-from marl_baselines.nn.batch import Batch, Window, bootstrapped
+from marl_baselines.nn.batch import Batch, Window
 from marl_baselines.nn.layers import Layers, Net, Shape, gru_shapes, mean_of_others
 from marl_baselines.nn.rng import RunRng
 
@@ -50,20 +40,17 @@ class BicNetConfig(ContinuousConfig):
     """The widths of the GRUs, and of the layer after them."""
     channel: Literal["gru", "mean", "none"] = "gru"
     """How agents hear each other. `mean` is the CommNet control, and `none` the independent one."""
-    scale_obs: bool = False
     max_grad_norm: PerRun[Positive] = 1.0
     batch_size: BatchSize = 128
     update_interval: Count = 32
     replay_size: ReplaySize = 200_000
     warmup_steps: Steps = 5_000
-    gamma: PerRun[Share] = 0.99
     lookahead: Lookahead = 3
     tau: PerRun[Rate] = 0.01
     critic_lr: PerRun[Rate] = 1e-3
     anneal: PerRun[Rate] = 0.1
     noise_start: PerRun[Weight] = 0.5
     noise_end: PerRun[Weight] = 0.1
-    logit_penalty: PerRun[Weight] = 0.2
 
 
 def shapes_of(config: BicNetConfig, inputs: int, outputs: int) -> dict[str, Shape]:
@@ -116,6 +103,8 @@ class TeamNet:
 
 
 class BicNet(ReplayLearner):
+    anonymous = True
+
     def __init__(self, stack: Stack) -> None:
         super().__init__(stack)
         config, team, networks = stack.config_as(BicNetConfig), stack.team, self.networks
@@ -155,7 +144,7 @@ class BicNet(ReplayLearner):
         batch = self.transitions(window)
         next_action = self.net(self.target_actor)(batch.next_obs).tanh()
         next_q = self.net(self.target_critic)(batch.next_obs, next_action)[..., 0]
-        target = bootstrapped(batch, next_q, self.gamma)
+        target = self.td_target(batch, next_q)
         weights = batch.present / self.stack.team.agents
         errors = self.critic.fit(
             lambda critic: self.net(critic)(batch.obs, batch.action)[..., 0] - target, weights

@@ -10,9 +10,11 @@ from torch import Tensor
 
 from marl_baselines.learners.collector import Collector
 from marl_baselines.learners.networks import Annealing
-from marl_baselines.learners.replay.memory import Replay
+from marl_baselines.learners.replay.memory import Places, Replay
 from marl_baselines.learners.replay.priorities import Priorities
 from marl_baselines.learners.tally import Tally
+from marl_baselines.nn.backend import in_memory
+from marl_baselines.nn.batch import Window
 from marl_baselines.nn.program import Program
 
 if TYPE_CHECKING:
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class ReplayCollector(Collector):
-    """Drives a learner's `act` and `update`, on scaled observations."""
+    """Drives a learner's `act` and `update`, on scaled observations and rewards."""
 
     def __init__(self, learner: "ReplayLearner") -> None:
         super().__init__(learner.stack)
@@ -28,8 +30,9 @@ class ReplayCollector(Collector):
         self.networks, self.config, self.scaling = networks, networks.config, networks.scaling
         self.act_keys, self.replay_keys = networks.keys("acting"), networks.keys("replay")
         self.tally, self.anneal = Tally(networks, learner.update_metrics), Annealing(networks)
-        first_obs = self._scaled(self.first_obs())  # [R, E, N, D]
-        self.replay = Replay(self.team, self.config.replay_size, first_obs)
+        first_obs = self._on_device(self.first_obs())  # [R, E, N, D]
+        self.scaling.observe(first_obs)
+        self.replay = Replay(self.team, self.config.replay_size, first_obs, self.config.last_step)
         self.priorities = Priorities(self.replay, networks) if self.config.prioritised else None
         self.action = networks.keep("action", self._choose(first_obs))  # [R, E, N], played next
         self._host_action = self.action.cpu().numpy()
@@ -56,11 +59,11 @@ class ReplayCollector(Collector):
     def _updates_by(self, step: int) -> int:
         return max(0, step - self.config.warmup_steps) // self.config.update_interval
 
-    def _scaled(self, obs: NDArray[Any]) -> Tensor:
-        return self.scaling(torch.tensor(obs, device=self.stack.device))
+    def _on_device(self, obs: NDArray[Any]) -> Tensor:
+        return torch.tensor(obs, dtype=torch.float32, device=self.stack.device)
 
     def _choose(self, obs: Tensor) -> Tensor:
-        rng, obs = self.act_keys.next(), obs.transpose(1, 2)  # [R, N, E, D]
+        rng, obs = self.act_keys.next(), self.scaling(obs).transpose(1, 2)  # [R, N, E, D]
         step = self.replay.steps[0] * self.config.envs
         uniform = self.learner.actions.uniform(obs, rng)
         chosen = self.learner.act(obs, step, rng)  # [R, N, E]
@@ -73,8 +76,9 @@ class ReplayCollector(Collector):
     def _store_and_act(
         self, obs: Tensor, reward: Tensor, terminated: Tensor, timed_out: Tensor, last_obs: Tensor
     ) -> Tensor:
-        obs = self.scaling(obs)
-        self.replay.add(self.action, reward, obs, self.scaling(last_obs), terminated, timed_out)
+        self.scaling.observe(obs)
+        self.networks.reward_scale.observe(reward)
+        self.replay.add(self.action, reward, obs, last_obs, terminated, timed_out)
         if self.priorities is not None:
             self.priorities.add()
         step = self.replay.steps * self.config.envs
@@ -91,15 +95,25 @@ class ReplayCollector(Collector):
         size = -(-self.config.batch_size // self.learner.sequence)
         length = self.learner.sequence + self.config.lookahead - 1
         if self.priorities is None:
-            window = self.replay.window(self.replay.draw(size, rng), length)
+            window = self._window(self.replay.draw(size, rng), length)
             metrics, _ = self.learner.update(window, step)
         else:
             places, weights = self.priorities.draw(size, rng)
-            window = self.replay.window(places, length)
+            window = self._window(places, length)
             metrics, errors = self.learner.update(window.weighted(weights), step)
             self.priorities.update(places, window.mean_size(errors))
         self.tally.count_update(metrics)
         return metrics
+
+    def _window(self, places: Places, length: int) -> Window:
+        window = self.replay.window(places, length)
+        steps = window.steps
+        obs, next_obs = (
+            in_memory(self.scaling(x.transpose(1, 2)).permute(0, 2, 3, 1)).mT
+            for x in (steps.obs, steps.next_obs)
+        )
+        reward = self.networks.reward_scale.times(steps.reward, -1)
+        return window._replace(steps=steps._replace(obs=obs, next_obs=next_obs, reward=reward))
 
     def metrics(self) -> list[dict[str, float]]:
         return self.tally.drain()
@@ -109,7 +123,7 @@ class ReplayCollector(Collector):
         yield from self.replay.tensors()
 
     def restart(self, obs: NDArray[Any]) -> None:
-        self.replay.start_episodes(first_obs := self._scaled(obs))
+        self.replay.start_episodes(first_obs := self._on_device(obs))
         self.tally.earned.zero_()
         self.learner.forget(torch.ones_like(self.tally.earned, dtype=torch.bool))
         self.action.copy_(self._choose(first_obs))

@@ -22,7 +22,7 @@ from marl_baselines.learners.needs import Part
 from marl_baselines.learners.replay.learner import Learned, ReplayLearner
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.actions import taken
-from marl_baselines.nn.batch import Batch, Window, bootstrapped
+from marl_baselines.nn.batch import Batch, Window
 from marl_baselines.nn.mlp import Mlp
 from marl_baselines.nn.network import minimise_together
 from marl_baselines.nn.rng import RunRng
@@ -49,7 +49,6 @@ class IqlConfig(TeamConfig, ReplayConfig):
     epsilon_end: PerRun[Share] = 0.05
     temperature_start: PerRun[Positive] = 0.03
     temperature_end: PerRun[Positive] = 0.003
-    gamma: PerRun[Share] = 0.9
     batch_size: BatchSize = 512
     lookahead: Lookahead = 3
     lr: PerRun[Rate] = 3e-3
@@ -102,7 +101,7 @@ class Iql(ReplayLearner):
 
     def recalled(self, nets: Mapping[str, Any], window: Window) -> Window:
         """Replace observations by the agents' inputs. A memory starts empty, as in DRQN."""
-        steps, follows = window
+        steps, follows, _ = window
         was_there = steps.present.unflatten(2, follows.shape[2:]).roll(1, dims=2) > 0
         empty = steps.obs.new_zeros(*steps.obs.shape[:2], follows.shape[3], self.agents.memory_size)
         memory = self.agents.unrolled(nets, steps.obs, follows & was_there, empty)
@@ -115,18 +114,18 @@ class Iql(ReplayLearner):
             next_obs=self.agents.inputs(steps.next_obs, after),
             present=steps.present * counts.flatten(2),
         )
-        return Window(steps, follows)
+        return window._replace(steps=steps)
 
     def update(self, window: Window, step: Tensor) -> Learned:
         mask_rng, strategy_rng = [keys.next() for keys in self.noise]
 
         def loss(nets: Mapping[str, Any]) -> tuple[Tensor, tuple[Learned, Tensor]]:
-            steps, follows = self.recalled(nets, window)
-            batch = self.transitions(Window(self.paid(steps), follows))
+            recalled = self.recalled(nets, window)
+            batch = self.transitions(recalled._replace(steps=self.paid(recalled.steps)))
             after = batch.next_obs.detach()
             best = self.agents.head.fast(after).argmax(-1)
             next_q = self.mixed(self.targets, taken(self.targets["head"](after), best), after)
-            target = bootstrapped(batch, next_q, self.gamma)
+            target = self.td_target(batch, next_q)
             masks = self.strategy.masks(self.agents.head.mlp, batch.obs.detach(), mask_rng)
             q = (nets["head"](batch.obs, masks) * batch.action).sum(-1)
             errors = self.mixed(nets, q, batch.obs) - target

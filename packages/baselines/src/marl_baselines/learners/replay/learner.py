@@ -19,11 +19,13 @@ from marl_baselines.learners.needs import (
 )
 from marl_baselines.learners.networks import DeepLearner
 from marl_baselines.learners.replay.collector import ReplayCollector
-from marl_baselines.learners.replay.memory import row_fields
+from marl_baselines.learners.replay.memory import most_rows, row_bytes
 from marl_baselines.learners.stack import Stack
-from marl_baselines.nn.batch import Batch, Window
+from marl_baselines.nn.batch import Batch, Window, bootstrapped, or_teammates
 from marl_baselines.nn.network import Network, W
 from marl_baselines.nn.rng import RunRng
+
+WINDOW_COPIES = 6  # of a step's observations, from the replay to a transition
 
 
 class Learned(NamedTuple):
@@ -58,11 +60,18 @@ class ReplayLearner(DeepLearner, ABC):
             )
         samples = {x: getattr(config, x) * ACTIVATION_COPIES for x in ("batch_size", "envs")}
         samples["eval_episodes"] = config.eval_episodes * EVALUATION_COPIES
-        floats, row = floats_of(cls.parts(config, team), samples), sum(row_fields(team))
-        floats["replay_size"] = config.replay_size * (row + config.prioritised)
-        floats["lookahead"] = (config.lookahead - 1) * samples["batch_size"] * row
+        floats = floats_of(cls.parts(config, team), samples)
+        floats["lookahead"] = (
+            (config.lookahead - 1)
+            * config.batch_size
+            * WINDOW_COPIES
+            * (team.agents * team.obs_size)
+        )
+        rows = min(config.replay_size, most_rows(config.last_step, config.envs))
+        index = config.replay_size * 4 * config.prioritised + config.replay_size // config.envs * 8
         return Needs(
-            memory={option: 4 * count for option, count in floats.items()},
+            memory={x: 4 * count for x, count in floats.items()}
+            | {"replay_size": rows * row_bytes(team) + index},
             activations=team.agents * config.batch_size * max(config.hidden),
             updates=config.steps // config.update_interval,
             warmup_steps=config.warmup_steps,
@@ -81,7 +90,16 @@ class ReplayLearner(DeepLearner, ABC):
         self.strategy.forget(ended)
 
     def transitions(self, window: Window) -> Batch:
+        if self.has_one_reward:  # the episode goes on for an agent while its team plays
+            over = window.steps.terminated.all(1, keepdim=True)
+            window = window._replace(steps=window.steps._replace(terminated=over))
         return window.transitions(self.lookahead, self.gamma)
+
+    def td_target(self, batch: Batch, next_q: Tensor) -> Tensor:
+        """Return the n-step target for the values `next_q` [R, N or 1, B] of `batch.next_obs`."""
+        if self.has_one_reward and self.stack.team.masked and next_q.shape[1] > 1:
+            next_q = or_teammates(next_q, self.actions.present(batch.next_obs)[..., 0] > 0)
+        return bootstrapped(batch, next_q, self.gamma)
 
     def target(self, name: str, network: Network[W]) -> W:
         """Return a copy of the networks, which `move_targets` draws after them."""

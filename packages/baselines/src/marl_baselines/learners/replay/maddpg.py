@@ -16,7 +16,7 @@ from marl_baselines.exploration.mixture import Mixture, Mode
 from marl_baselines.learners.replay.learner import Learned, ReplayLearner
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.actions import Choices, mean_square
-from marl_baselines.nn.batch import Batch, Window, bootstrapped, joined
+from marl_baselines.nn.batch import Batch, Window, joined
 from marl_baselines.nn.mlp import Mlp
 from marl_baselines.nn.rng import RunRng
 
@@ -33,12 +33,10 @@ def value(critic: Mlp, obs: Tensor, joint_action: Tensor) -> Tensor:
     return critic(joint_action, shared=joined(obs))[..., 0]
 
 
-def td_target(
-    batch: Batch, target_actor: Mlp, target_critic: Mlp, gamma: Tensor, actions: Choices
-) -> Tensor:
-    """Equation 3.7."""
+def next_value(batch: Batch, target_actor: Mlp, target_critic: Mlp, actions: Choices) -> Tensor:
+    """Return the Q' of equation 3.7."""
     next_action = actions.encoded(actions.best(target_actor(batch.next_obs)))
-    return bootstrapped(batch, value(target_critic, batch.next_obs, joined(next_action)), gamma)
+    return value(target_critic, batch.next_obs, joined(next_action))
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +85,8 @@ class Maddpg(ReplayLearner):
         batch = self.transitions(window)
         mask_rng, sample_rng, strategy_rng = [keys.next() for keys in self.noise]
 
-        target = td_target(batch, self.target_actor, self.target_critic, self.gamma, self.actions)
+        next_q = next_value(batch, self.target_actor, self.target_critic, self.actions)
+        target = self.td_target(batch, next_q)
         errors = self.critic.fit(
             lambda critic: value(critic, batch.obs, joined(batch.action)) - target, batch.present
         )
@@ -100,8 +99,11 @@ class Maddpg(ReplayLearner):
         self.strategy.learn(objective, strategy_rng)
 
         self.move_targets()
-        critic_losses, mean_q = ((batch.present * x).mean(-1) for x in (errors.square(), target))
-        return Learned(torch.stack([critic_losses, actor_losses, mean_q], dim=-1).mean(1), errors)
+        actor_loss = actor_losses.mean(1, keepdim=True) / batch.present.mean((1, 2))[:, None].clamp(
+            min=1e-9
+        )
+        means = [batch.mean(errors.square()), actor_loss, batch.mean(target)]
+        return Learned(torch.cat(means, dim=1), errors)
 
     def modes(self) -> list[Mode]:
         return self.strategy.modes(self.actor.mlp)

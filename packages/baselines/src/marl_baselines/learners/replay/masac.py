@@ -25,8 +25,8 @@ from marl_baselines.exploration.schedule import Schedule
 from marl_baselines.learners.needs import Part
 from marl_baselines.learners.replay.learner import Learned, ReplayLearner
 from marl_baselines.learners.stack import Stack
-from marl_baselines.nn.actions import sampled
-from marl_baselines.nn.batch import Batch, Window, bootstrapped, joined
+from marl_baselines.nn.actions import entropy_of, sampled
+from marl_baselines.nn.batch import Batch, Window, joined
 from marl_baselines.nn.mlp import ILLEGAL, Mlp
 from marl_baselines.nn.network import minimise_together
 from marl_baselines.nn.rng import RunRng
@@ -44,7 +44,7 @@ class MasacConfig(NormedConfig, ActorCriticConfig):
     critics: Annotated[int, Ge(1), Le(4)] = 1
     """How many each agent has. The lowest value counts, which guards against overestimates."""
     alpha: PerRun[Positive] = 0.01
-    """The temperature at step 0: what a unit of entropy is worth in reward."""
+    """The temperature at step 0: what a unit of entropy is worth in scaled reward."""
     alpha_lr: PerRun[Share] = 0.01
     """How fast it steers the entropy towards its target. With 0, it stays as it started."""
     entropy_start: PerRun[Share] = 0.9
@@ -116,13 +116,29 @@ class Masac(ReplayLearner):
         others = self.actions.encoded(sampled(logits.detach(), rng))
         return soft_value(logits, action_values(critics, obs, others), self.alpha)
 
+    def with_entropy(self, window: Window) -> Window:
+        """Pay each step inside an n-step target the entropy of the state that it starts from.
+
+        That of the first is no part of Q, and that of the last state is part of V'.
+        """
+        if self.lookahead == 1:
+            return window
+        steps, size = window.steps, window.follows.shape[-1]
+        logits = self.actor.fast(steps.obs[:, :, size:])
+        entropy = (
+            entropy_of(logits.log_softmax(-1))
+            * self.actions.present(steps.obs[:, :, size:])[..., 0]
+        )
+        bonus = torch.nn.functional.pad(self.alpha * entropy, (size, 0))
+        return window._replace(steps=steps._replace(reward=steps.reward + bonus))
+
     def update(self, window: Window, step: Tensor) -> Learned:
-        batch = self.transitions(window)
+        batch = self.transitions(self.with_entropy(window))
         mask_rng, rng, strategy_rng = [keys.next() for keys in self.noise]
         next_value, _ = self.values(
             self.targets, batch.next_obs, self.actor.fast(batch.next_obs), rng
         )
-        target = bootstrapped(batch, next_value, self.gamma)
+        target = self.td_target(batch, next_value)
 
         def error_of(critic: Mlp) -> Tensor:
             return (action_values([critic], batch.obs, batch.action) * batch.action).sum(

@@ -5,11 +5,14 @@ led to, its action, reward and flag, and how far back the row with the observati
 After a time-out that row keeps the true last observation, and the first of the next episode gets
 an extra row, which is never sampled. After a termination nothing reads the last observation, so
 the first of the next episode takes its place. A row's serial number counts the rows before it.
+
+Observations are stored unscaled. Numbers of a narrow type, such as an image's, keep that type.
 """
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,7 +26,18 @@ from marl_baselines.nn.rng import RunRng
 def row_fields(team: Team) -> list[int]:
     """Return the widths of a row's observation, action, reward, flag and distance back."""
     action = team.actions if team.continuous else 1
-    return [team.agents * team.obs_size, team.agents * action, team.agents, 1, 1]
+    narrow = 0 if team.narrow is None else int(team.narrow.columns.sum())
+    return [team.agents * team.obs_size - narrow, team.agents * action, team.agents, 1, 1]
+
+
+def row_bytes(team: Team) -> int:
+    narrow = 0 if team.narrow is None else team.narrow.columns.sum() * team.narrow.dtype.itemsize
+    return 4 * sum(row_fields(team)) + int(narrow)
+
+
+def most_rows(steps: int, envs: int) -> int:
+    """Return how many rows so many steps can write, if each is truncated, after a fresh start."""
+    return 2 * steps + envs
 
 
 class Places(NamedTuple):
@@ -32,30 +46,58 @@ class Places(NamedTuple):
 
 
 class Replay:
-    def __init__(self, team: Team, capacity: int, first_obs: Tensor) -> None:
-        """Start from the environments' first observations, [R, E, N, D]."""
+    def __init__(
+        self, team: Team, capacity: int, first_obs: Tensor, last_step: int = 2**62
+    ) -> None:
+        """Start from the first observations [R, E, N, D], with room up to `last_step`."""
         runs, self.envs = first_obs.shape[:2]
-        self.team, self.capacity = team, capacity
+        self.team, self.capacity, self.last_step = team, capacity, last_step
         self.fields = row_fields(team)
         device = first_obs.device
-        # The row past the ring takes the writes that a step with fixed shapes cannot leave out.
-        self.rows = first_obs.new_empty(runs, capacity + 1, sum(self.fields))
+        if team.narrow is not None:  # where each column goes, the narrow ones last, and back
+            self._sorted = torch.from_numpy(team.narrow.columns.ravel().argsort(stable=True)).to(
+                device
+            )
+            self._unsorted, width = self._sorted.argsort(), len(self._sorted) - self.fields[0]
+            self.narrow = torch.from_numpy(np.empty((runs, 0, width), team.narrow.dtype)).to(device)
         self.written = torch.zeros(runs, 1, dtype=torch.int64, device=device)  # rows so far
         self.current = torch.zeros(runs, self.envs, dtype=torch.int64, device=device)  # serials
         self.steps = torch.zeros(1, dtype=torch.int64, device=device)  # calls of `add`
         # A ring of the serials at which recent steps' rows start; 0 until used.
         self.starts = torch.zeros(runs, capacity // self.envs, dtype=torch.int64, device=device)
         self._run = torch.arange(runs, device=device)[:, None]
+        self.rows = torch.empty(runs, 0, sum(self.fields), device=device)
         self.start_episodes(first_obs)
+
+    def _make_room(self, more: int) -> None:
+        """Grow to hold so many more rows, if the ring is not at its capacity."""
+        # The last row takes the writes that a step with fixed shapes cannot leave out.
+        size = min(self.capacity, int(self.written.max()) + more) + 1
+
+        def grown(old: Tensor) -> Tensor:
+            new = old.new_empty(len(old), size, old.shape[2])
+            new[:, : old.shape[1]] = old
+            return new
+
+        if size > self.rows.shape[1]:
+            self.rows = grown(self.rows)
+            if self.team.narrow is not None:
+                self.narrow = grown(self.narrow)
+
+    def write(self, where: tuple[Tensor | int, Tensor | slice], obs: Tensor, rest: Tensor) -> None:
+        """Store joint observations [..., N * D], with the other fields of their rows."""
+        if self.team.narrow is not None:
+            obs, narrow = obs[..., self._sorted].tensor_split([self.fields[0]], dim=-1)
+            self.narrow[where] = narrow.to(self.narrow.dtype)
+        self.rows[where] = torch.cat([obs, rest], dim=-1)
 
     def start_episodes(self, obs: Tensor) -> None:
         """Go on from these observations, which no stored step led to."""
+        self._make_room(most_rows(self.last_step - int(self.steps) * self.envs, self.envs))
         self.current.copy_(self.written + torch.arange(self.envs, device=obs.device))
-        self.rows[self._run, self.current % self.capacity] = self._bare_rows(obs)
+        bare = obs.new_zeros(*obs.shape[:2], sum(self.fields[1:]))
+        self.write((self._run, self.current % self.capacity), obs.flatten(2), bare)
         self.written.add_(self.envs)
-
-    def _bare_rows(self, obs: Tensor) -> Tensor:
-        return torch.nn.functional.pad(obs.flatten(2), (0, sum(self.fields[1:])))
 
     def add(
         self,
@@ -68,18 +110,18 @@ class Replay:
     ) -> None:
         serial = self.written + torch.arange(self.envs, device=obs.device)  # [R, E]
         extra = self.written + self.envs + timed_out.cumsum(1) - 1
-        reached = torch.where(timed_out[..., None, None], last_obs, obs).flatten(2)
+        reached = torch.where(timed_out[..., None, None], last_obs, obs)
         fields = [
-            reached,
             action.flatten(2),
             reward,
             terminated[..., None],
             (serial - self.current)[..., None],
         ]
-        rows = torch.cat([field.to(obs.dtype) for field in fields], dim=-1)
-        extra_slot = torch.where(timed_out, extra % self.capacity, self.capacity)
+        rest = torch.cat([field.to(obs.dtype) for field in fields], dim=-1)
+        extra_slot = torch.where(timed_out, extra % self.capacity, self.rows.shape[1] - 1)
         slots = torch.cat([serial % self.capacity, extra_slot], dim=1)
-        self.rows[self._run, slots] = torch.cat([rows, self._bare_rows(obs)], dim=1)
+        both = torch.cat([reached, obs], dim=1), torch.cat([rest, torch.zeros_like(rest)], dim=1)
+        self.write((self._run, slots), both[0].flatten(2), both[1])
         self.starts[self._run, self.steps % self.starts.shape[1]] = self.written
         self.current.copy_(torch.where(timed_out, extra, serial))
         self.written.copy_(extra[:, -1:] + 1)
@@ -108,23 +150,35 @@ class Replay:
         per_agent = (self.team.agents, self.team.obs_size)
         obs, next_obs = (x.unflatten(1, per_agent).mT for x in (self._read(before)[0], next_obs))
         ended, present = terminated > 0, (step < self.steps).flatten(1)[:, None].to(reward.dtype)
+        truncated = None
         if self.team.masked:
-            ended = ended | (next_obs[..., self.team.legal].sum(-1) == 0)
-            present = present * obs[..., -1]
+            has_future = next_obs[..., self.team.legal].sum(-1) > 0
+            truncated = (has_future & (next_obs[..., -1] == 0)).any(1, keepdim=True)
+            ended, present = ended | ~has_future, present * obs[..., -1]
+            # A truncated agent is valued as one that could act on, as networks know no other.
+            next_obs = torch.cat([next_obs.mT[:, :, :-1], has_future[:, :, None]], dim=2).mT
         if self.team.continuous:
             action = torch.unflatten(action, 1, (self.team.agents, -1)).mT
         else:
             action = one_hot(action, self.team.actions)
-        return Window(Batch(obs, action, reward, next_obs, ended, present), follows[:, None])
+        return Window(
+            Batch(obs, action, reward, next_obs, ended, present), follows[:, None], truncated
+        )
 
     def tensors(self) -> Iterator[tuple[str, Tensor]]:
         """Yield the whole state. Rows come last, as far as `written` says they are in use then."""
         for name in ("written", "current", "steps", "starts"):
             yield f"replay.{name}", getattr(self, name)
+        self._make_room(most_rows(self.last_step - int(self.steps) * self.envs, 0))
         for run, written in enumerate(self.written[:, 0].tolist()):
             yield f"replay.rows.{run}", self.rows[run, : min(written, self.capacity)]
+            if self.team.narrow is not None:
+                yield f"replay.narrow.{run}", self.narrow[run, : min(written, self.capacity)]
 
     def _read(self, serial: Tensor) -> tuple[Tensor, ...]:
         """Return the fields, each [R, width, B], of the rows with serials [R, B]."""
-        rows = in_memory(self.rows[self._run, in_memory(serial % self.capacity)])
-        return torch.split(in_memory(rows.mT), self.fields, dim=1)
+        where = self._run, in_memory(serial % self.capacity)
+        obs, *rest = torch.split(in_memory(in_memory(self.rows[where]).mT), self.fields, dim=1)
+        if self.team.narrow is not None:
+            obs = torch.cat([obs, self.narrow[where].mT], dim=1)[:, self._unsorted]
+        return obs, *rest

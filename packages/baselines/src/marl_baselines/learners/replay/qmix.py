@@ -14,7 +14,7 @@ from torch import Tensor
 from marl_baselines.config.deep import Width
 from marl_baselines.envs.team import Team
 from marl_baselines.learners.needs import Part
-from marl_baselines.learners.replay.vdn import Vdn, VdnConfig, of_those_who_act
+from marl_baselines.learners.replay.vdn import Vdn, VdnConfig
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.batch import joined
 
@@ -49,5 +49,6 @@ class Qmix(Vdn):
         state = joined(obs[..., : self.team.obs_size])
         w1, b1, w2, b2 = nets["hyper"](state).mT[:, 0].split(self.sizes, dim=1)  # [R, ..., B]
         w1 = w1.abs().unflatten(1, (self.team.agents, -1))
-        hidden = torch.nn.functional.elu((w1 * of_those_who_act(q)[:, :, None]).sum(1) + b1)
+        q = self.of_those_who_act(q, obs)
+        hidden = torch.nn.functional.elu((w1 * q[:, :, None]).sum(1) + b1)
         return (w2.abs() * hidden).sum(1, keepdim=True) + b2  # type: ignore[no-any-return]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -10,7 +10,6 @@ from torch import Tensor
 from marl_baselines.errors import UserError
 from marl_baselines.learners.replay.iql import Iql, IqlConfig
 from marl_baselines.nn.batch import Batch
-from marl_baselines.nn.mlp import ILLEGAL
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,16 +20,23 @@ class VdnConfig(IqlConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.reward != "team":
+        if self.reward == "own":
             raise UserError(
                 f"{self.algorithm} learns one value for the whole team, so reward must be team; "
                 "iql, ippo and mappo can learn from each agent's own"
             )
 
+    def fitted(self, one_team: bool) -> Self:
+        return super().fitted(one_team=True)
+
 
 class Vdn(Iql):
     def mixed(self, nets: Mapping[str, Any], q: Tensor, obs: Tensor) -> Tensor:
-        return of_those_who_act(q).sum(1, keepdim=True)
+        return self.of_those_who_act(q, obs).sum(1, keepdim=True)
+
+    def of_those_who_act(self, q: Tensor, obs: Tensor) -> Tensor:
+        """An agent that has left adds nothing."""
+        return torch.where(self.actions.present(obs)[..., 0] > 0, q, 0.0)
 
     def paid(self, steps: Batch) -> Batch:
         """The team is one learner, which goes on while any of its agents does."""
@@ -39,8 +45,3 @@ class Vdn(Iql):
             terminated=steps.terminated.all(1, keepdim=True),
             present=steps.present.amax(1, keepdim=True),
         )
-
-
-def of_those_who_act(q: Tensor) -> Tensor:
-    """An agent that has left has no legal action, and adds nothing."""
-    return torch.where(q > ILLEGAL, q, 0.0)

@@ -48,8 +48,9 @@ class RolloutCollector(Collector):
         self._with_last = Program(self._update, backend, *examples.values(), obs[1:])
         self.arrays["last_obs"] = self._with_last.inputs[-1]
         self._acting = Program(self._act, backend, obs[0], flags[0], examples["step"])
-        self._improving = Program(learner.improve, backend)
+        self._improving = Program(self._improve, backend)
         self._arrive(0, self.first_obs())
+        networks.scaling.observe(torch.tensor(self.arrays["obs"][0], device=self.stack.device))
 
     def _arrive(self, t: int, obs: NDArray[Any]) -> None:
         self.arrays["obs"][t] = obs
@@ -79,7 +80,7 @@ class RolloutCollector(Collector):
 
     def _learn(self) -> None:
         self.arrays["step"][...], program = self.step, self._updating
-        if self.arrays["timed_out"][1:].any():
+        if self.arrays["timed_out"][1:].any() or self._some_agent_timed_out():
             program = self._with_last
             for theirs, ours in zip(program.inputs, self._updating.inputs, strict=False):
                 theirs[...] = ours
@@ -89,6 +90,10 @@ class RolloutCollector(Collector):
             self._improving.start()
         for name in ("obs", "label", "terminated", "timed_out"):
             self.arrays[name][0] = self.arrays[name][-1]
+
+    def _some_agent_timed_out(self) -> bool:
+        obs = self.arrays["obs"][1:]
+        return self.team.masked and bool(obs[obs[..., -1] == 0][:, self.team.legal].any())
 
     def _act(self, obs: Tensor, ended: Tensor, step: Tensor) -> Tensor:
         t = (step // self.config.envs % self.config.rollout)[None]
@@ -112,23 +117,37 @@ class RolloutCollector(Collector):
     ) -> Tensor:
         ended = terminated | timed_out  # [T + 1, R, E]
         self.tally.count_steps(action, reward, ended[1:], step)
+        self.networks.scaling.observe(obs[1:].transpose(0, 1).flatten(1, 2))
+        self.networks.reward_scale.observe(reward.transpose(0, 1))
         by_agent = partial(torch.movedim, source=(0, 3), destination=(2, 1))
+        reward = self.networks.reward_scale.times(by_agent(reward), -1)
         obs = by_agent(self.networks.scaling(obs))
         last_obs = None if last_obs is None else by_agent(self.networks.scaling(last_obs))
         fresh = by_agent(ended[..., None]).expand(obs.shape[:4])
-        over, timed_out = by_agent(terminated[1:, ..., None]), by_agent(timed_out[1:, ..., None])
-        terminated, present = over, torch.ones_like(obs[:, :, 1:, :, 0])
+        terminated, timed_out = (by_agent(x[1:, ..., None]) for x in (terminated, timed_out))
+        present = torch.ones_like(obs[:, :, 1:, :, 0])
         if self.team.masked:
             present, stuck = obs[:, :, :-1, :, -1], obs[:, :, 1:, :, self.team.legal].sum(-1) == 0
             if last_obs is not None:
-                stuck = torch.where(timed_out, last_obs[..., self.team.legal].sum(-1) == 0, stuck)
+                # An agent that times out alone is valued as one that could act on.
+                acting_on = torch.nn.functional.pad(obs[:, :, 1:, :, :-1], (0, 1), value=1.0)
+                last_obs = torch.where(timed_out[..., None], last_obs, acting_on)
+                stuck = last_obs[..., self.team.legal].sum(-1) == 0
+                timed_out = timed_out | (~stuck & (obs[:, :, 1:, :, -1] == 0))
             terminated = terminated | stuck
             fresh = fresh | torch.nn.functional.pad(present == 0, (0, 0, 1, 0))
-        played = by_agent(action), by_agent(label[:-1]), by_agent(reward), present
-        ends = terminated.expand(present.shape), over, timed_out, last_obs
-        metrics = self.learner.update(Rollout(obs, fresh, self.memory, *played, *ends, step))
-        self.tally.count_update(metrics)
+        played = by_agent(action), by_agent(label[:-1]), reward, present
+        ends = terminated.expand(present.shape), timed_out, last_obs
+        rollout = Rollout(obs, fresh, self.memory, *played, *ends, step)
+        is_team = self.team.masked and self.learner.has_one_reward
+        metrics = self.learner.update(rollout.as_a_team() if is_team else rollout)
+        if not self.learner.passes:
+            self.tally.count_update(metrics)
         self.memory[:, :, 0] = self.memory[:, :, -1].clone()
+        return metrics
+
+    def _improve(self) -> Tensor:
+        self.tally.count_update(metrics := self.learner.improve())
         return metrics
 
     def metrics(self) -> list[dict[str, float]]:

@@ -13,7 +13,7 @@ import torch
 from annotated_types import Ge, Le
 from torch import Tensor
 
-from marl_baselines.config.base import Count, Names, PerRun, Positive, Rate, Share, Weight
+from marl_baselines.config.base import Names, PerRun, Positive, Rate, ScheduleEnd, Weight
 from marl_baselines.config.deep import Widths
 from marl_baselines.config.rollouts import RolloutConfig
 from marl_baselines.envs.task import Task
@@ -39,7 +39,6 @@ class CommNetConfig(RolloutConfig):
     hidden: Widths = (32,)
     """Widths of the layers of one hop. The last is that of the hidden state."""
     lr: PerRun[Rate] = 0.01
-    gamma: PerRun[Share] = 0.5
     communicate: bool = True
     """Without it, this is the silent control."""
     cell: Literal["mlp", "rnn", "lstm"] = "mlp"
@@ -66,7 +65,7 @@ class CommNetConfig(RolloutConfig):
     """Weight of the mean squared logit. Unlike entropy, it brings back a policy that is stuck."""
     entropy: PerRun[Weight] = 0.02
     """Weight of the policy's entropy at step 0. It falls linearly."""
-    entropy_steps: PerRun[Count | None] = None
+    entropy_steps: ScheduleEnd = None
     """The step at which it reaches 0. By default, the last."""
 
     @property
@@ -109,6 +108,10 @@ class CommNet(PolicyLearner):
             stack.option(x)[..., None] for x in ("entropy", "entropy_last_step", "baseline_weight")
         )
 
+    @property
+    def has_one_reward(self) -> bool:
+        return super().has_one_reward or self.config.team_reward
+
     @staticmethod
     def needs(config: CommNetConfig, task: Task, team: Team) -> Needs:
         if config.radius is not None and "position" not in team.declared:
@@ -125,8 +128,11 @@ class CommNet(PolicyLearner):
             return torch.zeros_like(h)
         if self.config.radius is None:
             return mean_of_others(h, speaks)
-        factor = self.networks.scaling.factor.index_select(-1, self.position)
-        places = (obs.index_select(-1, self.position).movedim(1, -2) / factor).round()
+        scaling, shape = self.networks.scaling, (len(obs), *[1] * (obs.dim() - 3), -1, 2)
+        centre, factor = (
+            x.index_select(-1, self.position).view(shape) for x in (scaling.centre, scaling.factor)
+        )
+        places = (obs.index_select(-1, self.position).movedim(1, -2) / factor + centre).round()
         near = (places[..., None, :] - places[..., None, :, :]).abs().amax(-1) <= self.config.radius
         links = near * self.others * speaks.movedim(1, -2).mT  # [R, ..., N, N]
         return (links @ h.movedim(1, -2) / links.sum(-1, keepdim=True).clamp(min=1)).movedim(-2, 1)
@@ -164,9 +170,8 @@ class CommNet(PolicyLearner):
         """Return the rewards to go. The baseline stands in for what lies beyond the rollout."""
         reward = rollout.reward
         after = torch.zeros_like(reward)
-        if self.config.team_reward:  # the episode goes on for the team when an agent leaves
+        if self.config.team_reward:
             reward = reward.mean(1, keepdim=True).expand_as(reward)
-            rollout = rollout._replace(terminated=rollout.over.expand_as(reward))
         if self.config.bootstrap:
             net, memories = self.network.mlp.opened(), rollout.memory[:, :, 1:]
 

@@ -44,8 +44,6 @@ class MessageConfig(RolloutConfig, EpsilonConfig):
     """Widths of the GRUs."""
     epsilon_start: PerRun[Share] = 0.05
     lr: PerRun[Rate] = 2e-3
-    gamma: PerRun[Share] = 0.99
-    """Discount. The paper has 1, with which values grow for ever if episodes end by time-out."""
     communicate: bool = True
     """Without it, this is the silent control."""
     share: bool = True
@@ -92,6 +90,7 @@ def shapes_of(config: MessageConfig, team: Team) -> dict[str, Shape]:
 
 
 class MessagingQ(RolloutLearner):
+    anonymous = False
     update_metrics = ("critic_loss", "mean_q")
 
     def __init__(self, stack: Stack) -> None:

@@ -27,6 +27,7 @@ from marl_baselines.learners.rollouts.minibatches import Minibatches
 from marl_baselines.learners.rollouts.rollout import Rollout
 from marl_baselines.learners.stack import Stack
 from marl_baselines.nn.actions import entropy_of
+from marl_baselines.nn.batch import weighted_mean
 from marl_baselines.nn.mlp import Mlp, one_hot
 from marl_baselines.nn.network import Network, minimise_together
 from marl_baselines.nn.scaling import RunningScale
@@ -50,11 +51,10 @@ class IppoConfig(TeamConfig, RolloutConfig):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     anneal: PerRun[Rate] = 0.1
     lr: PerRun[Rate] = 2e-3
-    gamma: PerRun[Share] = 0.9
     epochs: Annotated[int, Ge(1), Le(100)] = 2
     """Passes over each rollout."""
     minibatches: Annotated[int, Ge(1), Le(1_000)] = 4
-    """Steps of Adam per pass. Each takes some of the environments."""
+    """Steps of Adam per pass. Each takes some of the environments, dealt out anew for each pass."""
     clip: PerRun[Positive] = 0.2
     """The change in an action's probability, as a share, beyond which it earns no more."""
     trace: PerRun[Share] = 0.9
@@ -71,7 +71,7 @@ class IppoConfig(TeamConfig, RolloutConfig):
 
 
 class Ippo(PolicyLearner):
-    centred = True
+    centred, anonymous = True, False
     update_metrics = ("critic_loss", "mean_value", "policy_entropy")
 
     def __init__(self, stack: Stack) -> None:
@@ -86,8 +86,10 @@ class Ippo(PolicyLearner):
         self.anneal, self.passes = Annealing(self.networks), config.epochs * config.minibatches
         scalars = dict.fromkeys(["old", "advantage", "target", "present", "goes_on"], 1)
         sizes = {"inputs": agents.size, "action": stack.team.actions, **scalars}
-        self.minibatches = Minibatches(stack, config.minibatches, sizes)
-        self.first_memories = Minibatches(stack, config.minibatches, {"m": self.memory_size}, 1)
+        shapes = {name: (config.rollout, size) for name, size in sizes.items()}
+        shapes["first_memory"] = 1, self.memory_size
+        self.minibatches = Minibatches(stack, config.epochs, config.minibatches, shapes)
+        self.rollout_metrics = torch.zeros(len(stack.runs), 2, device=stack.device)
 
     @staticmethod
     def needs(config: IppoConfig, task: Task, team: Team) -> Needs:
@@ -119,9 +121,8 @@ class Ippo(PolicyLearner):
             return self.scale.undone(normalised).view(obs.shape[:4])
 
         reward = rollout.reward
-        if self.config.reward == "team":  # the episode goes on for the team when an agent leaves
+        if self.config.reward == "team":
             reward = team_reward(self.stack.team, reward)
-            rollout = rollout._replace(terminated=rollout.over.expand_as(reward))
         values = value_of(rollout.obs, rollout.recalled())
         after = rollout.values_after(values, value_of, rollout.memory[:, :, 1:])
         returns = rollout.returns(reward, after, self.gamma, self.trace[..., None])
@@ -139,6 +140,7 @@ class Ippo(PolicyLearner):
         action = one_hot(rollout.action.flatten(2), self.stack.team.actions)
         logs = self.agents.head.fast(inputs).mT.log_softmax(-2).mT
         self.minibatches.fill(
+            rollout.step,
             inputs=inputs,
             action=action,
             old=(logs * action).sum(-1),
@@ -146,13 +148,16 @@ class Ippo(PolicyLearner):
             target=self.scale(returns.flatten(2)),
             present=rollout.present,
             goes_on=~rollout.fresh[:, :, :-1],
+            first_memory=rollout.memory[:, :, 0],
         )
-        self.first_memories.fill(m=rollout.memory[:, :, 0])
         entropy = entropy_of(logs).view_as(returns)
-        return torch.cat([rollout.mean(x) for x in (advantage.square(), returns, entropy)], dim=1)
+        return self.rollout_metrics.copy_(
+            torch.cat([rollout.mean(returns), rollout.mean(entropy)], 1)
+        )
 
     def improve(self) -> Tensor:
-        batch, first = self.minibatches.next(), self.first_memories.next()["m"]
+        batch = self.minibatches.next()
+        first = batch["first_memory"]
         old, advantage, target, present, goes_on = (
             batch[name][..., 0] for name in ("old", "advantage", "target", "present", "goes_on")
         )
@@ -171,5 +176,5 @@ class Ippo(PolicyLearner):
             return losses, losses.detach()
 
         minimise_together(self.agents.networks, actor_loss)
-        counted = present if self.config.reward == "own" else 1.0
-        return self.critic.fit(lambda critic: self.value(critic, inputs) - target, counted)
+        errors = self.critic.fit(lambda critic: self.value(critic, inputs) - target, present)
+        return torch.cat([weighted_mean(errors.square(), present), self.rollout_metrics], dim=1)

@@ -24,7 +24,7 @@ SLOWER_TO_REPAY = 10  # than with a replay: these take longer to compile, and ga
 
 
 class RolloutLearner(DeepLearner, ABC):
-    centred = False
+    centred, anonymous = False, True
     update_metrics: tuple[str, ...]
     memory_size: int  # M. Memory starts as zeros
     passes = 0  # calls of `improve` after each `update`
@@ -38,7 +38,7 @@ class RolloutLearner(DeepLearner, ABC):
         """Learn, and return `update_metrics` [R, metrics]."""
 
     def improve(self) -> Tensor:
-        """Learn more from the latest rollout. It is compiled once, however often it is called."""
+        """Learn more from the latest rollout, and return the metrics in place of `update`."""
         raise NotImplementedError
 
     def collector(self) -> RolloutCollector:

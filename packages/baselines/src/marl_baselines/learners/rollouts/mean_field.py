@@ -75,8 +75,8 @@ class MfAcConfig(MeanFieldConfig):
 
     explore: Names = strategies
     """It samples from its own softmax."""
-    entropy: PerRun[Weight] = 0.1
-    """Weight of the policy's entropy. With less, a team may learn never to attack."""
+    entropy: PerRun[Weight] = 0.02
+    """Weight of the policy's entropy."""
 
 
 def shapes_of(config: MeanFieldConfig, team: Team, means: int) -> dict[str, Shape]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from marl_baselines.nn.batch import weighted_mean
+from marl_baselines.nn.batch import or_teammates, weighted_mean
 
 
 class Rollout(NamedTuple):
@@ -20,10 +20,17 @@ class Rollout(NamedTuple):
     reward: Tensor  # [R, N, T, E]
     present: Tensor  # [R, N, T, E]: 1 where the agent acted
     terminated: Tensor  # [R, N, T, E] bool: the agent has no future
-    over: Tensor  # [R, 1, T, E] bool: the whole episode has terminated
-    timed_out: Tensor  # [R, 1, T, E] bool
+    timed_out: Tensor  # [R, N or 1, T, E] bool
     last_obs: Tensor | None  # [R, N, T, E, D], read where `timed_out`; None if that is nowhere
     step: Tensor  # [], of the run at its end
+    stays: Tensor | None = (
+        None  # [R, N, T, E] bool: if not, its teammates' values stand for its own
+    )
+
+    def as_a_team(self) -> "Rollout":
+        """Let the episode go on for agents that have left, as they learn from the team's reward."""
+        over = self.terminated.all(1, keepdim=True).expand_as(self.terminated)
+        return self._replace(terminated=over, stays=~self.terminated)
 
     def recalled(self) -> Tensor:
         """Return the memory with which each observation was met."""
@@ -50,6 +57,8 @@ class Rollout(NamedTuple):
         after = values[:, :, 1:]
         if self.last_obs is not None:
             after = torch.where(self.timed_out, value_of(self.last_obs, memories), after)
+        if self.stays is not None:
+            after = or_teammates(after, self.stays)
         return torch.where(self.terminated, 0.0, after)
 
     def returns(

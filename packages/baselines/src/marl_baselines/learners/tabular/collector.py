@@ -55,7 +55,7 @@ class TabularCollector(Collector):
         acting = (steps, self.actions, shared, obs, team.numbering, self.coins.heads, keys, now)
         self._choose = bind(play.choose, *acting)
         paid = 1 if team.shared_reward else team.agents
-        recording = (steps, self.seen, shared.strategy, team.numbering, paid)
+        recording = (steps, self.seen, shared.strategy, team.numbering, paid, team.has_one_reward)
         self._record = bind(play.record, *recording, self.earned, self.counts)
 
     def _rules(self, steps: Any) -> Iterator[Learn]:
@@ -102,6 +102,8 @@ class TabularCollector(Collector):
             change = np.abs(now - then).reshape(runs, -1).max(1)
             columns["q_change"] = np.maximum(change, columns.get("q_change", 0))
             then[:] = now
+            # A greedy value would pass over a NaN, and the run would not count as failed.
+            self.shared.value.reshape(runs, -1)[~np.isfinite(change)] = np.nan
         if self.is_small:
             joint = product("012"[: team.actions], repeat=team.agents)
             columns |= zip(
@@ -128,4 +130,5 @@ class TabularCollector(Collector):
 
     def resume(self, step: int, env_state: Any) -> None:
         super().resume(step, env_state)
+        self.kept["now"][0] = step // self.config.envs  # a step that failed had been counted
         self.coins.toss(step // self.config.envs)

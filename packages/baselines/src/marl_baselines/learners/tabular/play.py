@@ -120,6 +120,7 @@ def record(
     strategy: Floats,
     numbering: Numbering,
     paid_agents: int,  # whose rewards make up the return
+    has_one_reward: bool,
     earned: Floats,  # [R * E], in the episodes under way
     counts: Floats,  # [R, 2 + joint actions]
 ) -> None:
@@ -135,11 +136,15 @@ def record(
             step.other_chance = strategy[other.state, 0]
             step.terminated = seen.terminated[slot]
             obs = seen.last_obs if seen.timed_out[slot] else seen.obs
-            if masked and not has_a_move(obs, slot, seat, actions):
+            heir = seat  # whose next state values the step: a teammate's, if this agent has left
+            for mate in range(agents * (masked and has_one_reward)):
+                if not has_a_move(obs, slot, heir, actions):
+                    heir = mate
+            if masked and not has_a_move(obs, slot, heir, actions):
                 step.terminated = True
             if not step.terminated:
-                first = (run * agents + seat) * numbering.states
-                step.next_state = first + state_of(obs, slot, seat, numbering)
+                first = (run * agents + heir) * numbering.states
+                step.next_state = first + state_of(obs, slot, heir, numbering)
             earned[slot] += step.reward * (seat < paid_agents)
             joint = joint * actions + step.action
         if counts.shape[1] > JOINT_ACTIONS:

@@ -56,7 +56,7 @@ class TabularLearner:
             memory=memory | {x: getattr(config, x) * per_env for x in ("envs", "eval_episodes")}
         )
 
-    def scaling(self, obs: Tensor) -> Tensor:
+    def scaling(self, obs: Tensor, runs: slice = slice(None)) -> Tensor:
         return obs
 
     def act(self, obs: Tensor, rng: RunRng) -> Tensor:

@@ -30,7 +30,7 @@ def play_all_schedules(folder: RunFolder) -> tuple[dict[str, Floats], pd.DataFra
             obs, playing = envs.reset([0] * len(SCHEDULES)), np.ones(len(SCHEDULES), bool)
             earned, read = 0.0, np.full(len(SCHEDULES), "nothing")
             for day, occupants in enumerate(SCHEDULES.T):
-                seen = learner.scaling(torch.from_numpy(obs)).transpose(0, 1)[None]
+                seen = learner.scaling(torch.from_numpy(obs)[None]).transpose(1, 2)
                 actions = mode.act(seen, learner.stack.keys("policy").next())[0].T.numpy()
                 policy: Any = mode.act
                 sent = np.where(policy.memory[0, :, :, MESSAGE].sum(0) > 0, "1", "0")

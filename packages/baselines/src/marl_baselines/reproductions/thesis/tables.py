@@ -7,7 +7,7 @@ from statistics import fmean
 from tabulate import tabulate
 
 from marl_baselines.analysis.statistics import mean_interval
-from marl_baselines.experiment import described
+from marl_baselines.config.values import described
 from marl_baselines.reproductions.study import Study
 from marl_baselines.reproductions.thesis.protocol import (
     HARD,

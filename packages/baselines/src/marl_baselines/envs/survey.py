@@ -1,0 +1,70 @@
+"""Longer random play, for the questions that a trial leaves open: do episodes end, and who wins."""
+
+import re
+import time
+from contextlib import closing, suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from marl_baselines.envs.episodes import LONGEST_EPISODE, endless
+from marl_baselines.envs.task import Task
+from marl_baselines.envs.team import Team
+from marl_baselines.envs.trial import random_play
+from marl_baselines.errors import EnvError
+
+SECONDS = 5.0  # after which a question stays open
+RIVALRY_STEPS, LEAST_EPISODES = 5_000, 20
+# Correlations between one side's rewards and the others', below which they are rivals. Sides with
+# different names, such as `adversary_0` and `agent_0`, need less evidence than single agents.
+OPPOSED, OPPOSED_BY_NAME = -0.9, -0.3
+
+
+class Rivalry(NamedTuple):
+    reason: str
+    certain: bool  # the sum of the rewards cannot be what anyone wants
+
+
+def check_episodes_end(task: Task, team: Team) -> None:
+    """Refuse an environment on which an evaluation would give up only after minutes."""
+    deadline = time.monotonic() + SECONDS
+    with closing(task.one()) as envs, suppress(EnvError):  # training names that, and saves
+        for step, (_, outcome) in enumerate(random_play(envs, team), 1):
+            if outcome.terminated or outcome.timed_out or time.monotonic() > deadline:
+                return
+            if step == LONGEST_EPISODE:
+                raise endless(task.name)
+
+
+def rivalry(task: Task, team: Team, steps: int = RIVALRY_STEPS) -> Rivalry | None:
+    """Say why the agents are rivals, if the environment declares it or random play shows it."""
+    if len(set(team.declared.get("teams", ()))) > 1:
+        return Rivalry("it declares several teams", certain=True)
+    if team.is_one_team or team.crowd:
+        return None
+    paid, ends, deadline = [], [], time.monotonic() + SECONDS
+    with closing(task.one()) as envs, suppress(EnvError):
+        names = envs.codec.names
+        for _, outcome in random_play(envs, team):
+            paid.append(outcome.reward[0])
+            ends.append(outcome.terminated[0] or outcome.timed_out[0])
+            if len(paid) == steps or time.monotonic() > deadline:
+                break
+    rewards = np.nan_to_num(np.reshape(paid, (-1, team.agents)), posinf=0, neginf=0)  # [T, N]
+    if abs(rewards.sum(1)).max(initial=0) < 1e-9 * abs(rewards).max(initial=0):
+        return Rivalry("their rewards sum to 0", certain=True)
+    returns = np.diff(rewards.cumsum(0)[np.array(ends, np.bool_)], axis=0, prepend=0)
+    samples = [rewards, returns] if len(returns) >= LEAST_EPISODES else [rewards]
+    roles = np.array([re.sub(r"[\W_]*\d+$", "", str(name)) for name in names])
+    sides = [(f"{role}'s side", roles == role, OPPOSED_BY_NAME) for role in np.unique(roles)]
+    sides += [(f"agent {x!r}", np.arange(len(names)) == at, OPPOSED) for at, x in enumerate(names)]
+    for who, members, limit in sides:
+        if any(_correlation(x[:, members].sum(1), x[:, ~members].sum(1)) < limit for x in samples):
+            return Rivalry(f"in random play, {who} gains what the others lose", certain=False)
+    return None
+
+
+def _correlation(first: NDArray[Any], second: NDArray[Any]) -> float:
+    is_constant = len(first) < 2 or any(np.ptp(x) <= 1e-9 * abs(x).max() for x in (first, second))
+    return 0.0 if is_constant else float(np.corrcoef(first, second)[0, 1])

@@ -1,0 +1,122 @@
+"""Playing an environment briefly, to learn what its spaces do not say and to show its mistakes."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from marl_baselines.envs.codec import Codec
+from marl_baselines.envs.global_random import GENERATORS, loaded_generators
+from marl_baselines.envs.task import Task
+from marl_baselines.envs.team import Team
+from marl_baselines.envs.vectors import LoopedVector, Outcome, Vector, not_finite
+from marl_baselines.errors import UserError
+
+STEPS = 50  # Run folders record a trace of these. Changing how they are played needs a migration.
+MOST_NUMBERS = 2**20  # in a step's observations, above which the spaces have to do
+SIGNIFICANT = 1e-5  # a relative change in a trace that rounding does not explain
+
+
+@dataclass(frozen=True)
+class Trial:
+    task: Task  # fitted to what was found
+    team: Team
+    spaces: str  # a digest
+    trace: tuple[float, ...] = ()  # sums over the play, if it repeats with its seed
+    notes: tuple[str, ...] = ()  # what the user should know
+
+    def record(self) -> dict[str, Any]:
+        """Return what a run folder keeps of the environment."""
+        ranges = {
+            x: list(map(float, ends)) for x, ends in self.team.declared.get("ranges", {}).items()
+        }
+        found = {"masked": self.team.masked, "generators": list(self.task.generators)}
+        return found | {"spaces": self.spaces, "trace": list(self.trace), "ranges": ranges}
+
+    def change_since(self, record: Mapping[str, Any]) -> str:
+        """Say how the environment differs from a recorded one, and name the entry that shows it."""
+        if record.get("spaces", self.spaces) != self.spaces:
+            return "spaces"
+        then = record.get("trace")
+        if then and self.trace and not _agree(then, self.trace):
+            return "trace"
+        return ""
+
+
+def random_play(envs: Vector, team: Team, seed: int = 0) -> Iterator[tuple[Any, Outcome]]:
+    """Yield the observations before each step of uniform legal actions, and its outcome."""
+    obs, rng = envs.reset([seed]), np.random.default_rng(0)
+    while True:
+        yield obs, (outcome := envs.step(team.random_actions(obs, rng)))
+        obs = outcome.obs
+
+
+def untried(task: Task, record: Mapping[str, Any]) -> Trial:
+    """Fit a task as a run folder has recorded it, without playing."""
+    generators = tuple(name for name in GENERATORS if name in record.get("generators", ()))
+    task = replace(task, masked=bool(record.get("masked")), generators=generators)
+    codec = task.codec()
+    return Trial(task, codec.team, _digest(codec))
+
+
+def tried(task: Task, record: Mapping[str, Any] | None = None) -> Trial:
+    """Play twice from one seed. An environment with a `record` keeps its observations' layout."""
+    probe = replace(task, masked=True, generators=loaded_generators())
+    with task.explained(), closing(probe.one()) as envs:
+        codec, team = envs.codec, envs.codec.team
+        if team.agents * team.obs_size > MOST_NUMBERS and team.crowd:
+            return Trial(task, team, _digest(codec))
+        trace = _trace(envs, team)
+        used = envs.adapters[0].randomness.used() if isinstance(envs, LoopedVector) else []
+        with closing(probe.one()) as twin:
+            repeats = _agree(trace, _trace(twin, team))
+            inner = [
+                x.adapters[0].env.unwrapped for x in (envs, twin) if isinstance(x, LoopedVector)
+            ]
+            if inner and inner[0] is inner[1]:
+                raise UserError("each call gives the same object, and training needs many")
+    layout: Mapping[str, Any] = {"masked": codec.needs_flags} if record is None else record
+    found = untried(task, {**layout, "generators": [*used, *layout.get("generators", ())]})
+    notes = [f"In {task.name}, {x.outside}." for x in codec.flatteners if x.outside][:1]
+    if not repeats:
+        notes.append(
+            f"{task.name} plays differently from one seed, so its runs do not repeat; draw all "
+            "its random numbers from the seed that reset() is given."
+        )
+    team = replace(found.team, single_reward=codec.pays_one_number, narrow=envs.narrow())
+    return replace(found, team=team, trace=trace * repeats, notes=tuple(notes))
+
+
+def _trace(envs: Vector, team: Team) -> tuple[float, ...]:
+    """Check each step. Return weighted sums of observations, rewards and ends, with their sizes."""
+    weights, sums = np.random.default_rng(1), np.zeros((3, 2))
+    for obs, outcome in islice(random_play(envs, team), STEPS):
+        if fault := not_finite(outcome.reward, "reward") or not_finite(obs, "observation"):
+            raise UserError(f"expected finite rewards and observations, but {fault[0]}")
+        envs.reports()
+        ends = np.array([outcome.terminated, outcome.timed_out])
+        for at, values in enumerate([obs[..., : team.features], outcome.reward, ends]):
+            weighted: NDArray[Any] = values * weights.uniform(1, 2, values.shape)
+            sums[at] += weighted.sum(), abs(weighted).sum()
+    return tuple(sums.ravel().tolist())
+
+
+def _agree(first: Any, second: Any) -> bool:
+    first, second = np.reshape(first, (-1, 2)), np.reshape(second, (-1, 2))
+    return bool((abs(first - second) <= SIGNIFICANT * first[:, 1:]).all())
+
+
+def _digest(codec: Codec) -> str:
+    """Sum up the agents, the sizes of their observations and their actions."""
+    sizes = [[x.stop - x.start for _, x, *_ in each.parts] for each in codec.flatteners]
+    actions = [
+        np.ravel([x.low, x.high] if codec.team.continuous else [x.start, x.n]).tolist()
+        for x in codec.actions
+    ]
+    facts = codec.team.agents, list(map(str, codec.names)), sizes, actions
+    return hashlib.sha256(str(facts).encode()).hexdigest()[:16]

@@ -1,0 +1,62 @@
+"""What the `config.toml` of an older run folder means today. Its runs keep their settings."""
+
+from dataclasses import replace
+from typing import Any
+
+from marl_baselines.experiment import Experiment, env_key
+
+_Q_LEARNERS = "tabular-iql minimax-q nash-q friend-q foe-q jal phc wolf-phc"
+_NETWORKS = "maddpg masac iql vdn qmix ippo mappo bicnet commnet rial dial mf-q mf-ac shared-dqn"
+
+# Options that a format did not record, with the values that its runs had in effect.
+_IMPLIED_BY_FORMAT_1 = {"maddpg bicnet": {"lookahead": 1, "anneal": 1.0}}
+# The defaults of formats 1 and 2, where an option now follows from the environment.
+_OLD_DEFAULTS: dict[str, dict[str, Any]] = {
+    _NETWORKS: {"scale_by": "bounds", "scale_rewards": False},
+    "maddpg masac": {"gamma": 0.8},
+    "iql vdn qmix ippo mappo": {"gamma": 0.9, "reward": "team", "share": True},
+    "bicnet": {"scale_obs": False, "logit_penalty": 0.2},
+    "commnet": {"gamma": 0.5},
+    "mf-q mf-ac": {"gamma": 0.95},
+    "mf-ac": {"entropy": 0.1},
+    "shared-dqn": {"gamma": 0.9, "reward_scale": 12.0},
+    _Q_LEARNERS: {"gamma": 0.9},
+}
+_STEPS_PER_SCHEDULE = {
+    "epsilon_steps": 2,
+    "cooling_steps": 2,
+    "anneal_steps": 1,
+    "entropy_steps": 1,
+}
+
+
+def _of(tables: dict[str, dict[str, Any]], algorithm: Any) -> dict[str, Any]:
+    own = [table for names, table in tables.items() if algorithm in names.split()]
+    return {name: value for table in own for name, value in table.items()}
+
+
+def migrated(experiment: Experiment, version: int) -> Experiment:
+    """Bring format 1 or 2 up to date. An option that has its old default counts as never set."""
+    algorithm, grid = experiment.algorithm, experiment.grid
+    options = {**_of(_IMPLIED_BY_FORMAT_1 if version == 1 else {}, algorithm), **experiment.options}
+    unset = {
+        name: value
+        for name, value in _of(_OLD_DEFAULTS, algorithm).items()
+        if name not in grid and options.get(name, value) == value
+    }
+    derived: dict[str, dict[str, Any]] = {}
+    for given in experiment.points():
+        game, length = experiment.bases(given)
+        derived[game] = {"preset": "none", **unset}
+        if given.get("opponent") in _Q_LEARNERS.split():
+            derived[game]["opponent_options"] = {"gamma": 0.9}
+        if type(steps := options.get("steps")) is int:
+            ends = {name: max(1, steps // part) for name, part in _STEPS_PER_SCHEDULE.items()}
+            derived[length] = {name: x for name, x in ends.items() if options.get(name) == x}
+    return replace(experiment, options=options, derived=derived)
+
+
+def implied_env_records(experiment: Experiment) -> dict[str, Any]:
+    """Formats 1 and 2 recorded no environment, and had room only for masks that `reset` gave."""
+    keys = (env_key(x.get("env"), x.get("env_options", {})) for x in experiment.points())
+    return {key: {"masked": False} for key in keys}

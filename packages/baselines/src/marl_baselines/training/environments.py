@@ -1,0 +1,75 @@
+"""A job's environments: each is tried once, and checked against its runs and its run folder."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from marl_baselines.config import Config
+from marl_baselines.envs.lookup import find_task
+from marl_baselines.envs.survey import Rivalry, check_episodes_end, rivalry
+from marl_baselines.envs.trial import STEPS, Trial, tried
+from marl_baselines.errors import UserError
+from marl_baselines.experiment import env_key
+from marl_baselines.learners.problem import Problem
+from marl_baselines.runs.folder import RunFolder
+from marl_baselines.runs.metrics import TYPES
+
+
+def check_unchanged(trial: Trial, record: Mapping[str, Any], folder: RunFolder) -> None:
+    if entry := trial.change_since(record):
+        how = "has other spaces" if entry == "spaces" else "plays differently from the same seed"
+        raise UserError(
+            f"{trial.task.name} is not the environment that {folder.path} was trained on: it "
+            f"{how}. If that change is meant, delete `{entry}` from {folder.config_file}"
+        )
+
+
+@dataclass
+class Environments:
+    folder: RunFolder
+    earlier: Mapping[str, Mapping[str, Any]]  # what the folder has recorded, by `env_key`
+    notes: list[str] = field(default_factory=list)  # what the user should know
+    _trials: dict[str, Trial] = field(default_factory=dict)
+    _rivalries: dict[tuple[str, bool], Rivalry | None] = field(default_factory=dict)
+    _ending: set[str] = field(default_factory=set)
+
+    def trial(self, config: Config) -> Trial:
+        if (key := env_key(config.env, config.env_options)) not in self._trials:
+            record = self.earlier.get(key)
+            self._trials[key] = trial = tried(find_task(config.env, config.env_options), record)
+            check_unchanged(trial, record or {}, self.folder)
+            if taken := set(trial.team.reports) & TYPES.keys():
+                raise UserError(
+                    f"{config.env} reports {min(taken)!r}, which is a column of ours; rename it"
+                )
+            self.notes += trial.notes
+        return self._trials[key]
+
+    def problem(self, config: Config) -> Problem:
+        return Problem.of(config, self.trial(config))
+
+    def fitted(self, config: Config) -> Config:
+        return config.fitted(self.trial(config).team.is_one_team)
+
+    def check_new(self, config: Config) -> None:
+        """Refuse what a new run could not learn rightly. Stored runs keep their settings."""
+        key, trial = env_key(config.env, config.env_options), self.trial(config)
+        task, team = trial.task, trial.team
+        if config.eval_length is None and key not in self._ending:
+            check_episodes_end(task, team)
+            self._ending.add(key)
+        if getattr(self.fitted(config), "reward", "own") != "team":
+            return
+        is_asked = getattr(config, "reward", "") == "team"
+        if (key, is_asked) not in self._rivalries:
+            self._rivalries[key, is_asked] = rivalry(task, team, *[STEPS] * is_asked)
+        if (found := self._rivalries[key, is_asked]) and (found.certain or not is_asked):
+            unless = "" if found.certain else ". If they are one team after all, set reward to team"
+            raise UserError(
+                f"the agents of {task.name} are rivals, as {found.reason}, and {config.algorithm} "
+                f"would learn from the sum of their rewards; use iql, ippo or mappo with reward "
+                f"own, or maddpg{unless}"
+            )
+
+    def records(self) -> dict[str, Any]:
+        return {key: trial.record() for key, trial in self._trials.items()}
