@@ -21,6 +21,8 @@ from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.metrics import write_metrics
 from support.learning import small
 
+pytestmark = pytest.mark.filterwarnings("ignore:failed seeds|some pairs are compared before")
+
 STEPS = [0, 100, 400]
 CURVES = {
     "thompson": [[0, 0.6, 0.2], [0, 0.6, 0.6], [0, 1.0, 0.8], [0, 0.2, 0.8]],
@@ -113,10 +115,10 @@ def test_every_format_holds_the_same_figures(folder, capsys):
         assert "0.350 [-2.827, 3.527]" in report(style)
         assert "failed" in report(style)
     run = json.loads(report("marl-eval"))["marl"]["Foraging-8x8-2p-2f-v3"]["maddpg thompson"][
-        "run_2"
+        "run_0"
     ]
     assert list(run) == ["step_1", "step_2", "step_3", "absolute_metrics"]
-    assert run["step_2"] == {"step_count": 100, "return": [1.0]}
+    assert run["step_3"] == {"step_count": 400, "return": [0.2]}
 
 
 def test_folders_of_one_method_stay_apart_and_their_names_stay_text(folder, tmp_path, capsys):

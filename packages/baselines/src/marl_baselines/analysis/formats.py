@@ -13,7 +13,7 @@ _SHARED = ("algorithm", "env", "settings", "step", "episodes")  # may stand once
 
 def formatted(table: pd.DataFrame, style: str) -> str:
     if style == "json":
-        return table.to_json(orient="records", indent=2)
+        return table.to_json(orient="records", indent=2, double_precision=15)
     if style == "csv":
         return table.to_csv(index=False, lineterminator="\n").rstrip()
     if style not in _STYLES:
@@ -24,7 +24,7 @@ def formatted(table: pd.DataFrame, style: str) -> str:
         cells.pop("failed", None)
     heading = ""
     if style == "terminal":
-        shared = [name for name in _SHARED if len(set(cells.get(name, ())) - {""}) == 1]
+        shared = [name for name in _SHARED if _is_shared(name, cells)]
         heading = "; ".join(f"{name} {max(cells.pop(name))}" for name in shared)
         heading += "\n\n" * bool(shared)
     if style == "markdown":
@@ -32,24 +32,37 @@ def formatted(table: pd.DataFrame, style: str) -> str:
     return heading + tabulate(cells, "keys", _STYLES[style], disable_numparse=True)
 
 
+def _is_shared(name: str, cells: dict[str, list[str]]) -> bool:
+    """Say whether all methods have one value in a column. Only a reference may lack it."""
+    if name not in cells:
+        return False
+    kinds = cells.get("algorithm") or [""] * len(cells[name])
+    values = {x for x, kind in zip(cells[name], kinds, strict=True) if x or kind != "reference"}
+    return len(values) == 1 and values != {""}
+
+
 def _cells(table: pd.DataFrame) -> dict[str, list[str]]:
     """Write each value, and each interval in brackets after the value before it."""
     cells: dict[str, list[str]] = {}
+    # With three decimals, a row of small figures, such as a loss, would read as 0.
+    largest = table.select_dtypes(float).abs().max(axis=1)
+    styles = [".2e" if 1e-12 < size < 1e-3 else ".3f" for size in largest.tolist()]
     for name in map(str, table.columns):
-        texts = [_text(value, name) for value in table[name].tolist()]
         if name.endswith("_low"):
-            highs = [_text(value, name) for value in table[name.replace("_low", "_high")]]
+            lows, highs = (_texts(table[x], styles) for x in (name, name.replace("_low", "_high")))
             column = next(reversed(cells))
-            parts = zip(cells[column], texts, highs, strict=True)
+            parts = zip(cells[column], lows, highs, strict=True)
             cells[column] = [f"{x} [{low}, {high}]" if low else x for x, low, high in parts]
+        elif name.startswith("step"):
+            cells[name] = _texts(table[name].astype(float), [",.0f"] * len(table))
         elif not name.endswith("_high"):
-            cells[name] = texts
+            cells[name] = _texts(table[name], styles)
     return cells
 
 
-def _text(value: Any, column: str) -> str:
-    if pd.isna(value):
-        return ""
-    if column.startswith("step"):
-        return f"{value:,.0f}"
-    return f"{value:.3f}" if isinstance(value, float) else str(value)
+def _texts(column: "pd.Series[Any]", styles: list[str]) -> list[str]:
+    cells = zip(column.tolist(), column.isna().tolist(), styles, strict=True)
+    return [
+        "" if missing else format(value, style if isinstance(value, float) else "")
+        for value, missing, style in cells
+    ]

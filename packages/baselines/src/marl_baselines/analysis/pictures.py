@@ -5,9 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from textwrap import wrap
+from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from marl_baselines.analysis.curves import (
@@ -15,19 +19,22 @@ from marl_baselines.analysis.curves import (
     Folders,
     curves_of,
     folders_of,
+    in_main_modes,
     read_rows,
     varying,
 )
+from marl_baselines.analysis.notes import ReportWarning, collecting, note
 from marl_baselines.analysis.references import references_of
 from marl_baselines.analysis.statistics import mean_interval
 from marl_baselines.errors import UserError
 from marl_baselines.runs.files import replacing
-from marl_baselines.runs.folder import StrPath
+from marl_baselines.runs.folder import RunFolder, StrPath
 
 COLUMNS = 3
 MOST_METHODS = 10  # as many as there are colours
 MOST_PANELS = 30
 MOST_MARKED = 12  # evaluations, up to which a line alone would suggest more than is known
+MOST_NAMED = 6  # in a remark of the caption; its warning names all
 TITLE_WIDTH = 45  # characters that fit above a panel
 DASHES = ["--", ":", "-.", (0, (8, 2)), (0, (3, 1, 1, 1, 1, 1))]
 
@@ -44,42 +51,77 @@ def plot(
     kinds = FigureCanvasBase.get_supported_filetypes()
     if out is not None and Path(out).suffix[1:].lower() not in kinds:
         raise UserError(f"cannot tell the type of {out}; end it in .png, .pdf or .svg")
-    rows = read_rows(paths, mode)
-    # What is measured in training has no value at step 0.
-    of_evaluation = rows.get(metric, rows["return"])[rows["step"] == 0].notna().any()
-    if mode is None and (rows["env"].nunique() > 1 or not of_evaluation):
-        rows = rows[rows["mode"] == rows["mode"].iloc[0]]
-    all_curves = curves_of(rows, metric)
-    naming = varying(all_curves, ["algorithm", "explore", "settings"]) or ["explore"]
-    named = [(" ".join(curves.labels[x] for x in naming).strip(), curves) for curves in all_curves]
+    folders = folders_of(paths)
+    with collecting(pass_on=True) as notes:
+        rows = read_rows(folders, mode)
+        # What is measured in training has no value at step 0, and is the same in every mode.
+        at_first = rows.get(metric, rows["return"])[rows["step"] == 0]
+        in_training = not metric.startswith("return") and bool(at_first.isna().all())
+        if in_training or rows["env"].nunique() > 1:
+            rows = in_main_modes(rows, quietly=in_training)
+        figure = drawn(curves_of(rows, metric), folders, notes, references, in_training=in_training)
+    if out is not None:
+        save(figure, Path(out))
+    return figure
+
+
+def save(figure: Figure, path: Path) -> None:
+    with replacing(path) as draft:
+        figure.savefig(draft)
+
+
+def drawn(
+    all_curves: Sequence[Curves],
+    folders: Sequence[RunFolder],
+    notes: Sequence[ReportWarning],
+    references: Sequence[str] = (),
+    *,
+    in_training: bool = False,
+) -> Figure:
+    """Lay out the curves. The caption ends with `notes`, in which remarks are being collected."""
+    envs = list(dict.fromkeys(curves.labels["env"] for curves in all_curves))
+    by_mode = len(envs) == 1 and not in_training
+    panels: dict[str, list[tuple[str, Curves]]] = {}
+    for name, curves in _named(all_curves, with_modes=not (by_mode or in_training)):
+        panels.setdefault(curves.labels["mode" if by_mode else "env"], []).append((name, curves))
+    # A panel with nothing to draw is kept only if all are so. A remark has named its methods.
+    panels = {key: x for key, x in panels.items() if any(c.steps for _, c in x)} or panels
+    note(f"only the first {MOST_PANELS} panels are drawn, without", list(panels)[MOST_PANELS:])
+    shown = list(panels.values())[:MOST_PANELS]
+    named = [pair for pairs in shown for pair in pairs]
     methods, few_seeds = _best_methods(named), _have_few_seeds(named)
-    places = list(dict.fromkeys((c.labels["env"], c.labels["mode"]) for c in all_curves))
-    shown, envs = places[:MOST_PANELS], {env for env, _ in places}
+    note("failed seeds are left out", (f"{x.failed} of {x.title}" for x in all_curves if x.failed))
 
     height = math.ceil(len(shown) / COLUMNS)
     width = math.ceil(len(shown) / height)
     inches = max(6.4, 4.2 * width)
-    legend_columns = max(1, int(inches / (0.8 + 0.08 * max(map(len, methods)))))
+    remarks = [
+        line
+        for remark in notes
+        for line in wrap(remark.shortened(MOST_NAMED), int(15 * inches), break_on_hyphens=False)
+    ]
+    legend_columns = max(1, int(inches / (0.8 + 0.08 * max(map(len, methods), default=0))))
     legend_height = 0.22 * math.ceil((len(methods) + len(references)) / legend_columns)
-    figure = Figure((inches, 3.1 * height + 0.7 + legend_height), dpi=130, layout="constrained")
-    levels, lines = references_of(paths, references, metric), {}
-    for index, (env, panel_mode) in enumerate(shown):
+    footer = 0.15 * len(remarks) + 0.08 * bool(remarks)
+    tall = 3.1 * height + 0.7 + legend_height + footer
+    # The layout would make room for the legend or the remarks, but not for one above the other.
+    bottom = (legend_height + footer + 0.15) / tall
+    layout = ConstrainedLayoutEngine(rect=(0, bottom, 1, 1 - bottom))
+    figure = Figure((inches, tall), dpi=130, layout=layout)
+    levels, lines = references_of(folders, references, all_curves[0].metric), {}
+    for index, pairs in enumerate(shown):
         first = figure.axes[0] if index and len(envs) == 1 else None
         panel = figure.add_subplot(height, width, index + 1, sharey=first)
-        for name, curves in named:
-            here = (curves.labels["env"], curves.labels["mode"]) == (env, panel_mode)
-            if here and name in methods and curves.steps:
-                colour = f"C{methods.index(name)}"
-                style = ".-" if len(curves.steps) <= MOST_MARKED else "-"
-                (lines[name],) = panel.plot(curves.steps, curves.values.mean(0), style, c=colour)
-                ends = curves.values.min(0), curves.values.max(0)
-                band = ends if few_seeds else mean_interval(curves.values)
-                panel.fill_between(curves.steps, *band, color=colour, alpha=0.18, lw=0)
+        env, metric = pairs[0][1].labels["env"], pairs[0][1].metric
+        for name, curves in pairs:
+            if name in methods and curves.steps:
+                lines[name] = _draw(panel, curves, f"C{methods.index(name)}", few_seeds)
         for at, name in enumerate(references):
             level, dashes = levels[env, name].mean(), DASHES[at % len(DASHES)]
             lines[name] = panel.axhline(level, color="0.35", linestyle=dashes, linewidth=1)
         title = wrap(env, TITLE_WIDTH, break_on_hyphens=False) * (len(envs) > 1)
-        title.append(f"{panel_mode} evaluation" if of_evaluation else "training")
+        modes = " or ".join(dict.fromkeys(curves.labels["mode"] for _, curves in pairs))
+        title.append("training" if in_training else f"{modes} evaluation")
         panel.set_title("\n".join(title), fontsize=10, parse_math=False)
         panel.set(xlabel="steps", ylabel=metric.replace("_", " "))
         panel.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
@@ -87,22 +129,38 @@ def plot(
         panel.spines[["top", "right"]].set_visible(False)
         panel.grid(alpha=0.25)
 
-    subject = " on ".join([_algorithms(paths), *[places[0][0]] * (len(envs) == 1)])
+    subject = " on ".join([_algorithms(folders), *envs * (len(envs) == 1)])
     heading = wrap(subject, int(11 * inches), break_on_hyphens=False)
-    heading.append(_caption(named, methods, len(places)))
-    figure.suptitle("\n".join(heading), fontsize=11, parse_math=False)
+    figure.suptitle("\n".join([*heading, _caption(named)]), fontsize=11, parse_math=False)
     labels = [name.replace("$", r"\$") for name in lines]
-    figure.legend(
-        lines.values(), labels, loc="outside lower center", ncols=legend_columns, frameon=False
-    )
-    if out is not None:
-        with replacing(Path(out)) as draft:
-            figure.savefig(draft)
+    below: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, footer / tall)}
+    figure.legend(lines.values(), labels, ncols=legend_columns, frameon=False, **below)
+    small: dict[str, Any] = {"size": 8, "color": "0.3", "va": "bottom", "parse_math": False}
+    figure.text(0.01, 0.04 / tall, "\n".join(remarks), **small)
     return figure
 
 
-def _algorithms(paths: Folders) -> str:
-    experiments = [folder.experiment() for folder in folders_of(paths)]
+def _draw(panel: Axes, curves: Curves, colour: str, few_seeds: bool) -> Line2D:
+    style = ".-" if len(curves.steps) <= MOST_MARKED else "-"
+    (line,) = panel.plot(curves.steps, curves.values.mean(0), style, c=colour)
+    ends = curves.values.min(0), curves.values.max(0)
+    band = ends if few_seeds else mean_interval(curves.values, curves.bounds)
+    panel.fill_between(curves.steps, *band, color=colour, alpha=0.18, lw=0)
+    return line
+
+
+def _named(all_curves: Sequence[Curves], with_modes: bool) -> list[tuple[str, Curves]]:
+    """Name each curve by the labels that tell it from others."""
+    naming = varying(all_curves, ["algorithm", "explore", "settings"]) or ["explore"]
+    with_modes = with_modes and bool(varying(all_curves, ["mode"]))
+    return [
+        (" ".join(x.labels[y] for y in naming).strip() + f" ({x.labels['mode']})" * with_modes, x)
+        for x in all_curves
+    ]
+
+
+def _algorithms(folders: Sequence[RunFolder]) -> str:
+    experiments = [folder.experiment() for folder in folders]
     sides = [filter(None, (x.algorithm, x.options.get("opponent"))) for x in experiments]
     return ", ".join(dict.fromkeys(map(" against ".join, sides)))
 
@@ -111,9 +169,12 @@ def _best_methods(named: list[tuple[str, Curves]]) -> list[str]:
     """Return the methods in their order; if there are too many, those that end highest."""
     finals: dict[str, list[float]] = {}
     for name, curves in named:
-        finals.setdefault(name, []).append(curves.final.mean() if curves.steps else -math.inf)
-    best = sorted(finals, key=lambda name: -fmean(finals[name]))[:MOST_METHODS]
-    return [name for name in finals if name in best]
+        if curves.steps:
+            finals.setdefault(name, []).append(curves.final.mean())
+    ranked = sorted(finals, key=lambda name: -fmean(finals[name]))
+    remark = f"only the highest {MOST_METHODS} of {len(ranked):,} methods are drawn, without"
+    note(remark, ranked[MOST_METHODS:])
+    return [name for name in finals if name in ranked[:MOST_METHODS]]
 
 
 def _have_few_seeds(named: list[tuple[str, Curves]]) -> bool:
@@ -121,17 +182,10 @@ def _have_few_seeds(named: list[tuple[str, Curves]]) -> bool:
     return any(1 < len(curves.seeds) < 5 for _, curves in named)
 
 
-def _caption(named: list[tuple[str, Curves]], methods: list[str], panels: int) -> str:
-    counts = sorted({len(curves.seeds) for _, curves in named})
+def _caption(named: list[tuple[str, Curves]]) -> str:
+    counts = sorted({len(curves.seeds) for _, curves in named if curves.steps})
+    if not counts:
+        return "nothing to draw" if any(x.seeds for _, x in named) else "every seed failed"
     seeds = str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
-    if counts == [0]:
-        return "every seed failed"
     band = "their range" if _have_few_seeds(named) else "95% intervals"
-    parts = ["one seed" if counts == [1] else f"mean of {seeds} seeds, and {band}"]
-    if any(curves.failed for _, curves in named):
-        parts.append("failed seeds left out")
-    if (total := len({name for name, _ in named})) > len(methods):
-        parts.append(f"highest {len(methods)} of {total}")
-    if panels > MOST_PANELS:
-        parts.append(f"first {MOST_PANELS} of {panels} panels")
-    return "; ".join(parts)
+    return "one seed" if counts == [1] else f"mean of {seeds} seeds, and {band}"

@@ -1,27 +1,51 @@
 """What a job shows when it ends."""
 
+import pandas as pd
+
+from marl_baselines.analysis.curves import (
+    OWN_RETURN,
+    constant_sum_envs,
+    curves_of,
+    folders_of,
+    in_main_modes,
+    read_rows,
+)
 from marl_baselines.analysis.formats import formatted
-from marl_baselines.analysis.pictures import plot
-from marl_baselines.analysis.tables import report
+from marl_baselines.analysis.notes import collecting
+from marl_baselines.analysis.pictures import drawn, save
+from marl_baselines.analysis.tables import final_row
 from marl_baselines.runs.folder import RunFolder
 
-COLUMNS = ["algorithm", "env", "settings", "explore", "mode", "seeds", "failed", "step"]
-COLUMNS += ["mean", "ci_low", "ci_high"]
-OWN_RETURN = "return_agent_0"
+MOST_NAMED = 5  # in a remark; `marl report` names all
 
 
 def summarise(folder: RunFolder) -> str:
     """Draw the folder's curves, and return its table of final returns."""
-    rows, metric, notes = folder.metrics(), "return", []
-    if OWN_RETURN in rows and rows["return"].abs().max() < 1e-9 * rows[OWN_RETURN].abs().max():
-        metric = OWN_RETURN
-        notes.append(f"Returns sum to 0 here, so this is the first agent's: --metric {metric}.")
+    folders, shown = folders_of(folder), []
+    lines: list[str] = []
+    with collecting() as notes:
+        rows = read_rows(folders)
+        rivalry = rows["env"].isin(constant_sum_envs(rows))
+        parts = {"return": rows[~rivalry], OWN_RETURN: rows[rivalry]}
+        parts = {metric: part for metric, part in parts.items() if len(part)}
+        for metric, part in parts.items():
+            table = pd.DataFrame(map(final_row, curves_of(part, metric)))
+            lines += [""] * bool(lines) + [formatted(table, "terminal")]
+    if rivalry.any():
+        totals = {f"{round(x, 5) + 0:g}" for x in rows.loc[rivalry, "return"].dropna().unique()}
+        total = totals.pop() if len(totals) == 1 else "a constant"
+        lines.append(
+            f"Returns sum to {total} here, so this is the first agent's: --metric {OWN_RETURN}."
+        )
+    lines += [f"Note: {note.shortened(MOST_NAMED)}." for note in notes]
     if rows["failed"].any():
-        notes.append(
+        lines.append(
             "A run fails when its loss turns NaN. Check that rewards and observations are finite, "
             "or lower the learning rates."
         )
-    plot([folder], out=folder.curves_file, metric=metric)
-    table = formatted(report([folder], metric=metric)[COLUMNS], "terminal")
+    with collecting() as notes:  # the caption has these
+        for metric, part in parts.items():
+            shown += curves_of(in_main_modes(part) if rows["env"].nunique() > 1 else part, metric)
+        save(drawn(shown, folders, notes), folder.curves_file)
     files = f"Run folder: {folder.path}", f"Learning curves: {folder.curves_file}"
-    return "\n".join([table, *notes, *files])
+    return "\n".join([*lines, *files])

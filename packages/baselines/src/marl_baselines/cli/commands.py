@@ -2,12 +2,13 @@
 
 import json as jsonlib
 import sys
-from collections.abc import Callable
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any, Literal
 
 import marl_baselines
+from marl_baselines.analysis.notes import collecting
 from marl_baselines.config import ALGORITHMS
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.registry import STRATEGIES
@@ -64,7 +65,7 @@ def evaluate(
         variant: Only the points of a sweep with these `name=value` words.
         json: Print JSON.
     """
-    with redirect_stdout(sys.stderr):  # an environment may print
+    with _notes_on_stderr():
         table = marl_baselines.evaluate(
             folder, episodes=episodes, metric=metric, explore=explore, seed=seed, variant=variant
         )
@@ -133,11 +134,13 @@ def report(
     if compare and (threshold is not None or reference or format == "marl-eval"):
         raise UserError("--compare goes with none of --threshold, --reference and marl-eval")
     if format == "marl-eval":
-        if metric != "return":
-            raise UserError("marl-eval holds returns, so it does not go with --metric")
-        print(jsonlib.dumps(marl_baselines.marl_eval_data(folders, mode)))
+        if threshold is not None or reference:
+            raise UserError("marl-eval goes with neither --threshold nor --reference")
+        with _notes_on_stderr():
+            data = marl_baselines.marl_eval_data(folders, mode, metric=metric)
+        print(jsonlib.dumps(data))
         return
-    with redirect_stdout(sys.stderr):
+    with _notes_on_stderr():
         if compare:
             table = marl_baselines.compare(folders, metric=metric, mode=mode)
         else:
@@ -165,7 +168,8 @@ def plot(
         reference: Draw these policies as lines: `random`, or the environment's scripted ones.
     """
     out = out or Path(*folders[:1], f"{metric}.png")
-    marl_baselines.plot(folders, out=out, metric=metric, mode=mode, references=reference)
+    with _notes_on_stderr():
+        marl_baselines.plot(folders, out=out, metric=metric, mode=mode, references=reference)
     print(f"Picture: {out}")
 
 
@@ -210,6 +214,17 @@ def check_some_succeeded(folder: Any) -> None:
     """Let a script tell by the exit status that it has got nothing."""
     if folder.metrics().groupby(["variant", "explore", "seed"])["failed"].any().all():
         sys.exit("marl: every run failed")
+
+
+@contextmanager
+def _notes_on_stderr() -> Iterator[None]:
+    """Keep standard output for the result. An environment may print, too."""
+    with collecting() as notes, redirect_stdout(sys.stderr):
+        try:
+            yield
+        finally:  # they may explain an error
+            for note in notes:
+                print(f"marl: {note}")
 
 
 def _print_table(table: Any, style: str) -> None:
