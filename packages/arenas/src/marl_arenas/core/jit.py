@@ -24,6 +24,8 @@ if COMPILED:
     import numba
     from numba.extending import register_jitable
 
+    from marl_arenas.core.cache import cached
+
     # numba's cache watches only a function's own file, but kernels call across files.
     _SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
     _SOURCE_HASH = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
@@ -44,7 +46,7 @@ def entry(function: F) -> F:
         return function
     within = [cell.cell_contents.__module__ for cell in function.__closure__ or ()]
     function.__qualname__ += f"_{''.join(within[:1])}_{_SOURCE_HASH:08x}"  # names the cache file
-    return cast("F", numba.njit(function, **_OPTIONS, nogil=True, cache=True))
+    return cast("F", cached(numba.njit(function, **_OPTIONS, nogil=True)))
 
 
 def bind(function: Callable[..., Any], *fixed: Any, free: Sequence[Any] = ()) -> Callable[..., Any]:

@@ -20,6 +20,8 @@ if COMPILED:
     from numba.extending import intrinsic
     from numba.np.arrayobj import make_array, populate_array
 
+    from lbforaging.kernels.cache import cached
+
     # numba's cache watches only a function's own file, but kernels call across files.
     _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
     _SOURCE_HASH = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
@@ -66,7 +68,7 @@ def entry(function: F) -> F:
         return function
     constants = "".join(f"_{cell.cell_contents}" for cell in function.__closure__ or ())
     function.__qualname__ += f"{constants}_{_SOURCE_HASH:08x}"  # names the cache file
-    return cast("F", numba.njit(function, **_OPTIONS, nogil=True, cache=True))
+    return cast("F", cached(numba.njit(function, **_OPTIONS, nogil=True)))
 
 
 def flat(array: np.ndarray[Any, Any]) -> Any:
