@@ -1,4 +1,5 @@
 import pytest
+from gymnasium.error import ResetNeeded
 
 pytest.importorskip("magent2")
 from marl_arenas import battle
@@ -35,3 +36,27 @@ def test_six_hits_kill_and_the_rewards_are_as_documented():
     assert (rewards["red_8"], rewards["blue_0"]) == pytest.approx((4.895, -0.1))
     assert [name for name in terminated if terminated[name]] == ["blue_0"]
     assert infos["red_0"] == {"red_kills": 1, "blue_kills": 0}
+
+
+def test_wrappers_find_a_seeded_generator_and_gymnasiums_time_limit():
+    env = battle.parallel_env(max_episode_steps=130)
+    draws = [(env.reset(seed=seed), env.unwrapped.np_random.random())[1] for seed in (0, 0, 1)]
+    assert draws[0] == draws[1] != draws[2]
+    assert env.unwrapped.max_cycles == 130
+    assert env.metadata["ranges"] == {"red_kills": [0, 12], "blue_kills": [0, 12]}
+    assert "seed_bits" not in env.metadata
+
+
+def test_what_would_crash_the_engine_is_refused():
+    env = battle.parallel_env(max_cycles=1)
+    stay = dict.fromkeys(env.possible_agents, STAY)
+    with pytest.raises(ResetNeeded):
+        env.step(stay)
+    env.reset()
+    for actions in ({}, stay | {"red_0": -1}, stay | {"red_0": 21}):
+        with pytest.raises(ValueError, match="red_0 needs an action from 0 to 20"):
+            env.step(actions)
+    env.step(stay)
+    assert env.step({}) == ({},) * 5
+    with pytest.raises(ResetNeeded):
+        env.step(stay)

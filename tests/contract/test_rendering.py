@@ -74,7 +74,7 @@ def test_the_window_shows_the_frame_after_each_reset_and_step(subject, display):
             if any(env.step(actions)[2:4]):
                 env.reset()
         frame = drawn.render()
-        left, top = getattr(shown.viewer.window, "native", shown.viewer.window).get_location()
+        left, top = shown.viewer.window.get_location()
         box = (left, top, left + frame.shape[1], top + frame.shape[0])
         np.testing.assert_array_equal(ImageGrab.grab(box, xdisplay=display), frame)
     shown.close()

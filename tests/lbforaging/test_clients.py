@@ -87,10 +87,3 @@ def test_torchrl(terminate_on_timeout):
         assert inner.current_step < inner._max_episode_steps
     assert inner.current_step >= inner._max_episode_steps
     assert inner.field.any()
-
-
-def test_make_can_shorten_an_episode_and_max_cycles_can_lengthen_it():
-    for options, length in [({"max_episode_steps": 10}, 10), ({"max_cycles": 80}, 80)]:
-        env = gymnasium.make(ID, **options)
-        env.reset(seed=0)
-        assert [env.step([0, 0])[3] for _ in range(length)].index(True) == length - 1

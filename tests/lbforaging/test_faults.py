@@ -132,7 +132,7 @@ def test_closing_the_window_ends_only_the_drawing(display):
     assert env.viewer is None
     env.reset()
     assert env.render() is True
-    env.viewer.window.native.dispatch_event("on_close")
+    env.viewer.window.dispatch_event("on_close")
     env.step([0, 0])
     assert env.render() is False
     assert env.render(mode="rgb_array").shape == (409, 409, 3)

@@ -8,7 +8,7 @@ from marl_arenas.registration import register_all
 if TYPE_CHECKING:
     from marl_arenas.core.pettingzoo import env, parallel_env
 
-__version__ = "0.1.1"
+__version__ = "0.2.0"
 __all__ = ["env", "expand_seed", "parallel_env"]
 
 register_all()

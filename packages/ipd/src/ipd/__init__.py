@@ -12,7 +12,7 @@ from ipd.single import match
 if TYPE_CHECKING:
     from ipd.pettingzoo import env, parallel_env
 
-__version__ = "0.1.1"
+__version__ = "0.2.0"
 __all__ = ["SCRIPTS", "Scripted", "env", "expand_seed", "match", "parallel_env"]
 
 for _name in PRESETS:

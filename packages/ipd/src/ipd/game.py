@@ -14,6 +14,7 @@ from ipd.scripts import checked_script
 MAX_ACTIONS = 1_000
 MAX_ROUNDS = 10**12
 DEFAULT_ROUNDS = 50
+TOLERANCE = 1e-6  # of a constant sum of payoffs, which may have been stored in 32 bits
 RENDER_MODES = ["human", "rgb_array", "ansi"]
 
 Matrix = NDArray[np.float64]
@@ -29,10 +30,12 @@ class Game:
             `zero-sum` or `shared`.
         penalty: The two corners of the penalty game.
         max_cycles: Rounds until a time-out: 50, or none if `stop_chance` is set.
+        max_episode_steps: Gymnasium's name for `max_cycles`, which takes precedence.
         stop_chance: The chance that the game terminates after each round.
         memory: Past rounds in an observation.
         noise: The chance that each action is replaced by one of the others.
         opponent: A script that plays the columns. The env then has one agent.
+        float_observations: Give observations and states as float32 instead of int64.
         render_mode: `human`, `rgb_array` or `ansi`.
     """
 
@@ -44,10 +47,12 @@ class Game:
         column_payoffs: Any = None,
         penalty: float | None = None,
         max_cycles: int | None = None,
+        max_episode_steps: int | None = None,
         stop_chance: float = 0.0,
         memory: int | None = None,
         noise: float = 0.0,
         opponent: str | None = None,
+        float_observations: bool = False,
         render_mode: str | None = None,
     ) -> None:
         if preset not in PRESETS:
@@ -65,9 +70,12 @@ class Game:
         self.kept = int(62 / math.log2(self.base)) - 1
         self.memory = whole("memory", usual.memory if memory is None else memory, 0, self.kept)
         self.noise, self.stop_chance = _chance("noise", noise), _chance("stop_chance", stop_chance)
-        if max_cycles is None:
+        if max_cycles is None and max_episode_steps is not None:
+            max_cycles = whole("max_episode_steps", max_episode_steps, 1, MAX_ROUNDS)
+        elif max_cycles is None:
             max_cycles = MAX_ROUNDS if stop_chance else DEFAULT_ROUNDS
-        self.max_cycles = whole("max_cycles", max_cycles, 1, MAX_ROUNDS)
+        floats = _flag("float_observations", float_observations)
+        self.dtype: Any = np.float32 if floats else np.int64
         self.opponent = None if opponent is None else checked_script(opponent)
         if opponent is not None and self.actions != (2, 2):
             raise ValueError(f"a scripted opponent needs a 2x2 game, got {self.actions}")
@@ -75,11 +83,27 @@ class Game:
         if render_mode is not None and str(render_mode) not in RENDER_MODES:
             raise ValueError(f"render_mode must be one of {RENDER_MODES}, got {render_mode!r}")
         self.render_mode = render_mode
+        self.shared_reward = np.array_equal(*self.payoffs)
+        self.ranges: dict[str, list[float]] = {}
+        self.set_time_limit(max_cycles)
+
+    def set_time_limit(self, rounds: int) -> None:
+        """Set `max_cycles`, and update the `ranges` that every copy of the metadata shares."""
+        self.max_cycles = whole("max_cycles", rounds, 1, MAX_ROUNDS)
+        most = math.inf if self.max_cycles == MAX_ROUNDS else self.max_cycles
+        lengths = (1 if self.stop_chance else most, most)
+        own = self.payoffs[: self.agents]
+        together = self.rows if self.shared_reward else own.sum(0)
+        for figure, paid in (("return", together), ("return_agent", own)):
+            extremes = float(paid.min()), float(paid.max())
+            totals = [payoff and payoff * length for payoff in extremes for length in lengths]
+            self.ranges[figure] = [min(totals), max(totals)]
 
     def metadata(self) -> dict[str, Any]:
-        shared = np.array_equal(*self.payoffs)
-        drawn = {"render_modes": RENDER_MODES, "render_fps": 4}
-        return {**drawn, "saves_state": True, "shared_reward": shared}
+        found = {"render_modes": RENDER_MODES, "render_fps": 4, "saves_state": True}
+        found |= {"shared_reward": self.shared_reward, "seed_bits": 64, "ranges": self.ranges}
+        are_rivals = np.ptp(self.rows + self.columns) < TOLERANCE * np.ptp(self.rows)
+        return found | {"teams": [0, 1]} if are_rivals and self.agents == 2 else found
 
     def highest(self, seat: int) -> NDArray[np.int64]:
         """Return the largest observation: (own, other's) for each round, the latest first."""
@@ -87,7 +111,12 @@ class Game:
         return np.array(pair * self.memory or [0], np.int64)
 
     def observation_space(self, high: NDArray[np.int64]) -> spaces.Space[Any]:
-        return spaces.Box(-1 if self.memory else 0, high, dtype=np.int64)
+        return spaces.Box(-1 if self.memory else 0, high.astype(self.dtype), dtype=self.dtype)
+
+    def state_space(self) -> spaces.Space[Any]:
+        """Return the space of the state: the rounds played, then the row player's memory."""
+        high = np.array([MAX_ROUNDS, *self.highest(0)[: 2 * self.memory]], self.dtype)
+        return spaces.Box(-1, high, dtype=self.dtype)
 
 
 def whole(name: str, value: Any, low: int, high: int) -> int:
@@ -99,6 +128,13 @@ def whole(name: str, value: Any, low: int, high: int) -> int:
 def _is_number(value: Any) -> bool:
     is_real = isinstance(value, Real) and not isinstance(value, bool)
     return is_real and abs(value) < (2**1023 if isinstance(value, int) else math.inf)
+
+
+def _flag(name: str, value: Any) -> bool:
+    # The text "false" would count as true.
+    if not isinstance(value, Real | np.bool_) or value not in (True, False):
+        raise ValueError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
 
 
 def _chance(name: str, value: Any) -> float:

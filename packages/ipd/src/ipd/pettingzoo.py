@@ -6,17 +6,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pettingzoo
-from gymnasium.spaces import Box, Space
+from gymnasium.spaces import Space
 from numpy.typing import NDArray
 from pettingzoo.utils import OrderEnforcingWrapper
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
-from ipd import rules
-from ipd.game import MAX_ROUNDS, whole
 from ipd.presets import PRESETS
 from ipd.single import MatrixGameEnv
 
-Obs: TypeAlias = NDArray[np.int64]
+Obs: TypeAlias = NDArray[Any]
 ByAgent: TypeAlias = dict[str, Any]
 
 
@@ -43,8 +41,7 @@ class MatrixGameParallelEnv(pettingzoo.ParallelEnv[str, Obs, Any]):
         self.possible_agents, self.agents = ["agent_0", "agent_1"][: single.game.agents], []
         self.observation_spaces = self._named(single.observation_space)
         self.action_spaces = self._named(single.action_space)
-        high = [MAX_ROUNDS, *single.game.highest(0)[: 2 * single.game.memory]]
-        self.state_space = Box(-1, np.array(high), dtype=np.int64)
+        self.state_space = single.state_space
 
     def _named(self, values: Any) -> ByAgent:
         return dict(zip(self.possible_agents, values, strict=True))
@@ -56,12 +53,25 @@ class MatrixGameParallelEnv(pettingzoo.ParallelEnv[str, Obs, Any]):
         return self.action_spaces[agent]
 
     @property
+    def np_random(self) -> np.random.Generator:
+        """The generator that `reset` seeds, from which wrappers such as SuperSuit's draw."""
+        return self.single.np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self.single.np_random = generator
+
+    @property
+    def viewer(self) -> Any:
+        return self.single.viewer
+
+    @property
     def max_cycles(self) -> int:
-        return self.single.game.max_cycles
+        return self.single.max_cycles
 
     @max_cycles.setter
-    def max_cycles(self, rounds: int) -> None:
-        self.single.game.max_cycles = whole("max_cycles", rounds, 1, MAX_ROUNDS)
+    def max_cycles(self, steps: int) -> None:
+        self.single.max_cycles = steps
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
         obs, _ = self.single.reset(seed=seed)
@@ -69,6 +79,8 @@ class MatrixGameParallelEnv(pettingzoo.ParallelEnv[str, Obs, Any]):
         return self._named(obs), {name: {} for name in self.agents}
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        if not self.agents and actions == {} and self.single.started:
+            return {}, {}, {}, {}, {}  # PettingZoo's custom, by which SuperSuit sees the end
         names = self.possible_agents
         if self.agents and not (isinstance(actions, Mapping) and actions.keys() == set(names)):
             raise ValueError(f"expected a dict with an action for each of {names}, got {actions!r}")
@@ -80,8 +92,7 @@ class MatrixGameParallelEnv(pettingzoo.ParallelEnv[str, Obs, Any]):
 
     def state(self) -> Obs:
         """Return the rounds played, then the row player's memory."""
-        game, match = self.single.game, self.single.match
-        return np.array([match.rounds, *rules.recalled(game, match, game.memory)], np.int64)
+        return self.single.state()
 
     def get_state(self) -> dict[str, Any]:
         return self.single.get_state()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -14,14 +14,13 @@ from ipd import rules, saved
 from ipd.game import RENDER_MODES, Game
 from ipd.scripts import SCRIPTS, Scripted
 from ipd.seeding import key_of
+from ipd.time_limit import FollowsTimeLimit
+from ipd.viewer import Viewer
 
-if TYPE_CHECKING:
-    from ipd.window import Viewer
-
-Obs = tuple[NDArray[np.int64], ...]
+Obs = tuple[NDArray[Any], ...]
 
 
-class MatrixGameEnv(gymnasium.Env[Obs, Any]):
+class MatrixGameEnv(FollowsTimeLimit, gymnasium.Env[Obs, Any]):
     """Agent 0 picks the row and agent 1 the column. It takes the options of `ipd.game.Game`."""
 
     metadata: dict[str, Any] = {"render_modes": RENDER_MODES}  # noqa: RUF012
@@ -38,9 +37,23 @@ class MatrixGameEnv(gymnasium.Env[Obs, Any]):
             game.observation_space(game.highest(x)) for x in seats
         )
         self.action_space = spaces.Tuple(spaces.Discrete(game.actions[seat]) for seat in seats)
+        self.state_space = game.state_space()
         self.ended = True
         self.viewer: Viewer | None = None
         self._match: rules.Match | None = None
+
+    @property
+    def max_cycles(self) -> int:
+        """The time limit, in rounds."""
+        return self.game.max_cycles
+
+    @max_cycles.setter
+    def max_cycles(self, rounds: int) -> None:
+        self.game.set_time_limit(rounds)
+
+    @property
+    def started(self) -> bool:
+        return self._match is not None
 
     @property
     def match(self) -> rules.Match:
@@ -86,7 +99,13 @@ class MatrixGameEnv(gymnasium.Env[Obs, Any]):
             self.render()
         seen = rules.recalled(self.game, self.match, self.game.memory) or [0]
         swapped = [seen[at ^ 1] for at in range(len(seen))] if self.game.memory else seen
-        return (np.array(seen, np.int64), np.array(swapped, np.int64))[: self.game.agents]
+        dtype = self.game.dtype
+        return (np.array(seen, dtype), np.array(swapped, dtype))[: self.game.agents]
+
+    def state(self) -> NDArray[Any]:
+        """Return the rounds played, then the row player's memory."""
+        game, match = self.game, self.match
+        return np.array([match.rounds, *rules.recalled(game, match, game.memory)], game.dtype)
 
     def scripted_policies(self, seed: int) -> dict[str, Callable[[Obs], list[int]]]:
         """Return, for each script, all agents playing it."""
@@ -115,9 +134,7 @@ class MatrixGameEnv(gymnasium.Env[Obs, Any]):
         frame = frames.frame(self.game, self.match)
         if self.render_mode == "rgb_array":
             return frame
-        from ipd.window import Viewer
-
-        self.viewer = self.viewer or Viewer(self.game.preset, self.metadata["render_fps"])
+        self.viewer = self.viewer or Viewer(frame, self.game.preset, self.metadata["render_fps"])
         return None if self.viewer.show(frame) else False
 
     def close(self) -> None:

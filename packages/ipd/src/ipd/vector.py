@@ -1,7 +1,7 @@
 """A batch of games behind Gymnasium's vector API. It needs Gymnasium 1.1 or later."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from ipd.seeding import checked_seed, expand_seed, key_of
 
 MAX_ENVS = 2**22
 
-Obs = NDArray[np.int64]
+Obs = NDArray[Any]
 Mask = NDArray[np.bool_]
 
 
@@ -46,10 +46,15 @@ class MatrixGameVectorEnv(VectorEnv[Obs, Any, NDArray[Any]]):
         self.single_action_space = spaces.MultiDiscrete(list(game.actions[: game.agents]))
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self.single_state_space = game.state_space()
         self._counts = np.array(game.actions[: game.agents], np.uint64)
         self._none = np.zeros(self.num_envs, np.bool_)
         self._ended = self._none  # games that await their reset
         self._matches: rules.Match | None = None
+
+    @cached_property
+    def state_space(self) -> spaces.Space[Any]:
+        return batch_space(self.single_state_space, self.num_envs)
 
     @property
     def matches(self) -> rules.Match:
@@ -114,7 +119,7 @@ class MatrixGameVectorEnv(VectorEnv[Obs, Any, NDArray[Any]]):
             self._restart(ended, self._matches.key)
         return self._observed(), rewards, terminated, truncated, info
 
-    def _checked(self, actions: Any) -> Obs:
+    def _checked(self, actions: Any) -> NDArray[np.int64]:
         try:
             given = np.asarray(actions)
         except ValueError:  # rows of different lengths
@@ -133,11 +138,17 @@ class MatrixGameVectorEnv(VectorEnv[Obs, Any, NDArray[Any]]):
 
     def _observed(self) -> Obs:
         game = self.game
-        obs = np.zeros((self.num_envs, game.agents, 2 * game.memory or 1), np.int64)
+        obs = np.zeros((self.num_envs, game.agents, 2 * game.memory or 1), game.dtype)
         for at, past in enumerate(rules.recalled(game, self.matches, game.memory)):
             for seat in range(game.agents):
                 obs[:, seat, at ^ seat] = past
         return obs
+
+    def state(self) -> Obs:
+        """Return [E, 1 + 2 memory]: the rounds played, then the row player's memory."""
+        game, matches = self.game, self.matches
+        columns = [matches.rounds, *rules.recalled(game, matches, game.memory)]
+        return np.stack([column.astype(game.dtype) for column in columns], axis=1)
 
     def get_state(self) -> dict[str, Any]:
         """Return plain data from which `set_state` resumes exactly, later episodes included."""

@@ -1,44 +1,39 @@
-"""A pyglet window that shows frames, at a pace that the eye can follow."""
-
-import time
-from typing import Any
+"""A pyglet window that shows frames. Importing this module needs a display."""
 
 import numpy as np
+import pyglet
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 
-class Viewer:
-    def __init__(self, caption: str, fps: float) -> None:
-        self.caption, self.period = caption, 1 / fps
-        self.window: Any = None
-        self._due = 0.0
+class Window(pyglet.window.Window):  # type: ignore[misc]  # pyglet picks the class by platform
+    """An ordinary pyglet window, so a script's handlers get its events."""
+
+    def __init__(self, frame: NDArray[np.uint8], caption: str) -> None:
+        self.frame = frame
+        super().__init__(frame.shape[1], frame.shape[0], caption, resizable=True, vsync=False)
 
     def show(self, frame: NDArray[np.uint8]) -> bool:
-        """Draw a frame as large as fits. Return False once the user has closed the window."""
-        import pyglet
+        """Handle events, and draw a frame. Return False once the window has been closed."""
+        self.frame = frame  # first, as a handler that steps the env shows a newer one
+        if self.is_open:
+            self.switch_to()
+            self.dispatch_pending_events()  # apart, as pyglet would poll a window that these close
+        if self.is_open:
+            self.dispatch_events()
+        if self.is_open:
+            Window.on_draw(self)  # a script may have replaced the handler
+            self.flip()
+        return self.is_open
 
-        if self.window is None:
-            try:
-                size = frame.shape[1], frame.shape[0]
-                self.window = pyglet.window.Window(*size, self.caption, resizable=True, vsync=False)
-            except Exception as error:  # its kind depends on the platform
-                raise RuntimeError(f"cannot open a window ({error}); use rgb_array") from None
-        time.sleep(max(0.0, self._due - time.monotonic()))
-        self._due = time.monotonic() + self.period
-        self.window.switch_to()
-        self.window.dispatch_events()
-        if self.window.has_exit:
-            self.window.set_visible(False)
-            return False
-        width, height = self.window.get_framebuffer_size()
-        fitted = ImageOps.pad(Image.fromarray(frame), (width, height), color="white")
+    @property
+    def is_open(self) -> bool:
+        return self.context is not None and not self.has_exit
+
+    def on_draw(self) -> None:
+        """Draw the latest frame as large as fits. `pyglet.app.run` calls this too."""
+        width, height = self.get_framebuffer_size()
+        fitted = ImageOps.pad(Image.fromarray(self.frame), (width, height), color="white")
         image = pyglet.image.ImageData(width, height, "RGB", fitted.tobytes(), pitch=-3 * width)
-        self.window.clear()
-        image.blit(0, 0, width=self.window.width, height=self.window.height)
-        self.window.flip()
-        return True
-
-    def close(self) -> None:
-        if self.window is not None:
-            self.window.close()
+        self.clear()
+        image.blit(0, 0, width=self.width, height=self.height)

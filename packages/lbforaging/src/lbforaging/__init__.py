@@ -2,14 +2,26 @@
 
 from typing import TYPE_CHECKING, Any
 
-from lbforaging.registration import register_common_envs, register_grid_envs, register_v2_envs
+from lbforaging.registration import (
+    register,
+    register_common_envs,
+    register_grid_envs,
+    register_v2_envs,
+)
 from lbforaging.seeding import expand_seed
 
 if TYPE_CHECKING:
     from lbforaging.pettingzoo import env, parallel_env
 
-__version__ = "3.0.1"
-__all__ = ["env", "expand_seed", "parallel_env", "register_grid_envs", "register_v2_envs"]
+__version__ = "3.1.0"
+__all__ = [
+    "env",
+    "expand_seed",
+    "parallel_env",
+    "register",
+    "register_grid_envs",
+    "register_v2_envs",
+]
 
 register_common_envs()
 

@@ -1,7 +1,9 @@
 """A game: the options that every interface takes, checked and put in the kernels' terms."""
 
 import math
+import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -10,7 +12,7 @@ from numpy.typing import NDArray
 from lbforaging.checks import Levels, OptionError, finite, flag, levels, whole
 from lbforaging.kernels.board import COUNTS, Board, Rules, Spawning
 from lbforaging.kernels.observe import LAYERS, SLOT
-from lbforaging.rulesets import RULE_SETS
+from lbforaging.rulesets import RULE_SETS, SideOfId
 
 RENDER_MODES = ("human", "rgb_array", "ansi")
 RENDER_FPS = 5
@@ -33,8 +35,7 @@ class Game:
         field_size: Rows and columns.
         max_num_food: Foods to place; a crowded board gets fewer. `max_food` is another name.
         sight: Cells that an agent sees in each direction. None shows the whole board.
-        max_episode_steps: The time limit. `gymnasium.make` keeps this name for itself and can
-            only shorten an episode with it, so `max_cycles` is another name.
+        max_episode_steps: The time limit. `max_cycles` is another name, and takes precedence.
         force_coop: Give every food the highest level allowed.
         normalize_reward: Scale rewards so that a cleared board pays 1 in total.
         grid_observation: Observe [3, 2 sight + 1, 2 sight + 1] grids instead of vectors.
@@ -121,6 +122,20 @@ class Game:
             avoid_old_cells=version.avoid_old_cells,
         )
         self._check_feasible()
+        if isinstance(sight, SideOfId) and sight < max(rows, cols) - 1:
+            warnings.warn(
+                f"the id's sight={sight} hides part of field_size={rows, cols}; "
+                f"pass sight={max(rows, cols)} to show the whole board, or sight={sight}",
+                stacklevel=2,
+            )
+
+    def declarations(self) -> dict[str, Any]:
+        """Return what every interface tells learners in its `metadata`."""
+        rules = self.rules
+        low = -math.inf if rules.penalty > 0 else 0.0
+        high = 1.0 if rules.normalize_reward and rules.penalty >= 0 else math.inf
+        ranges = {"return": [low, high], "return_agent": [low, high]}
+        return {"shared_reward": rules.shared_reward, "seed_bits": 64, "ranges": ranges}
 
     def _check_feasible(self) -> None:
         rules, spawning = self.rules, self.spawning

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from lbforaging.foraging.environment import Action, ForagingEnv
 from lbforaging.layout import agent_names
-from lbforaging.registration import options_of, register_grid_envs
+from lbforaging.registration import options_of
 
 KEYS = """\
 Arrows  move the selected agent        Tab  select the next agent
@@ -84,7 +84,7 @@ def play(controls: Controls) -> None:
     viewer = env.viewer
     assert viewer is not None
     assert viewer.window is not None
-    window = viewer.window.native
+    window = viewer.window
     window.push_handlers(on_key_press=lambda key, _: controls.press(symbol_string(key)))
     print(KEYS)
     while viewer.isopen:
@@ -106,8 +106,6 @@ def main(args: Sequence[str] | None = None) -> None:
     parser.add_argument("--display_info", action="store_true", help="print each step")
     parser.add_argument("--seed", type=int, help="deal the same boards again")
     given = parser.parse_args(args)
-    if "-grid" in given.env:
-        register_grid_envs()
     try:
         env = ForagingEnv(**options_of(given.env), max_cycles=given.max_steps)
         env.reset(seed=given.seed)

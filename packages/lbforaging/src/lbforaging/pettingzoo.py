@@ -1,12 +1,13 @@
 """The PettingZoo interfaces. Importing this module puts the ids into PettingZoo's registries."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from operator import attrgetter
 from typing import Any, TypeAlias
 
 import gymnasium
 import numpy as np
 import pettingzoo
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Space
 from numpy.typing import NDArray
 from pettingzoo.utils import OrderEnforcingWrapper
@@ -23,7 +24,7 @@ Flags: TypeAlias = dict[str, bool]
 
 
 def parallel_env(id: str | None = None, **options: Any) -> "ForagingParallelEnv":
-    """Make a Parallel env from a Gymnasium id, from options, or from an id with some changed."""
+    """Make a Parallel env from any foraging id, from options, or from an id with some changed."""
     return ForagingParallelEnv(**(options if id is None else options_of(id) | options))
 
 
@@ -46,7 +47,7 @@ class ForagingParallelEnv(pettingzoo.ParallelEnv[str, Obs, Any]):
         boxes: list[Space[Any]] = [inner.game.observation_space() for _ in names]
         self.observation_spaces = dict(zip(names, boxes, strict=True))
         self.action_spaces = {name: inner.action_space[at] for at, name in enumerate(names)}  # type: ignore[index]
-        self.state_space = inner.game.state_space()
+        self.state_space = inner.state_space
 
     def observation_space(self, agent: str) -> Space[Any]:
         return self.observation_spaces[agent]
@@ -55,12 +56,25 @@ class ForagingParallelEnv(pettingzoo.ParallelEnv[str, Obs, Any]):
         return self.action_spaces[agent]
 
     @property
+    def np_random(self) -> np.random.Generator:
+        """The generator that `reset` seeds, from which wrappers such as SuperSuit's draw."""
+        return self.foraging.np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self.foraging.np_random = generator
+
+    @property
+    def viewer(self) -> Any:
+        return self.foraging.viewer
+
+    @property
     def max_cycles(self) -> int:
-        return self.foraging._max_episode_steps
+        return self.foraging.max_cycles
 
     @max_cycles.setter
     def max_cycles(self, steps: int) -> None:
-        self.foraging._max_episode_steps = steps
+        self.foraging.max_cycles = steps
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
@@ -131,12 +145,15 @@ class ForagingAECEnv(OrderEnforcingWrapper[str, Obs, Any]):
         super().step(action)
 
 
-def _register() -> None:
-    for env_id, spec in gymnasium.registry.items():
-        if spec.entry_point == ENTRY_POINT:
-            pettingzoo.register("parallel", env_id, parallel_env, kwargs=spec.kwargs)
-            pettingzoo.register("aec", env_id, env, kwargs=spec.kwargs)
+def add_to_registries(specs: Iterable[EnvSpec]) -> None:
+    """Give PettingZoo the foraging ids among Gymnasium's `specs` that it does not have yet."""
+    if not hasattr(pettingzoo, "register"):  # the releases for Gymnasium 0.29 have no registry
+        return
+    for spec in specs:
+        if spec.entry_point == ENTRY_POINT and spec.id not in pettingzoo.parallel_registry:
+            options = options_of(spec.id)
+            pettingzoo.register("parallel", spec.id, parallel_env, kwargs=options)
+            pettingzoo.register("aec", spec.id, env, kwargs=options)
 
 
-if hasattr(pettingzoo, "register"):  # the releases for Gymnasium 0.29 have no registry
-    _register()
+add_to_registries(gymnasium.registry.values())

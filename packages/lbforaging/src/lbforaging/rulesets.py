@@ -3,6 +3,10 @@
 from dataclasses import dataclass, replace
 
 
+class SideOfId(int):
+    """A sight that the user did not choose: an id with full sight sets it to its own side."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RuleSet:
     margin: int  # last rows and columns in which no agent starts

@@ -23,6 +23,7 @@ from lbforaging.kernels.jit import bind, flat, flat_fields
 from lbforaging.kernels.play import BAD_ACTION, TERMINATED, TRUNCATED
 from lbforaging.layout import format_map, layout_of, requested_layout, start_from
 from lbforaging.seeding import checked_seed
+from lbforaging.time_limit import FollowsTimeLimit
 
 if TYPE_CHECKING:
     from lbforaging.foraging.rendering import Viewer
@@ -33,7 +34,7 @@ Step: TypeAlias = tuple[Observations, list[float], bool, bool, dict[str, Any]]
 _copy = np.ndarray.copy
 
 
-class SingleEnv(gymnasium.Env[Observations, Any]):
+class SingleEnv(FollowsTimeLimit, gymnasium.Env[Observations, Any]):
     """Level-based foraging for N agents. `lbforaging.game.Game` lists the options.
 
     Observations are a tuple of N float32 arrays, actions a sequence of N integers (wait, north,
@@ -50,10 +51,11 @@ class SingleEnv(gymnasium.Env[Observations, Any]):
         self.game = game = Game(*args, **options)
         agents = game.rules.agents
         self.render_mode = game.render_mode
-        self.metadata = {**self.metadata, "shared_reward": game.rules.shared_reward}
+        self.metadata = self.metadata | game.declarations()
         self.action_space = spaces.Tuple(spaces.Discrete(ACTIONS) for _ in range(agents))
         boxes: list[spaces.Space[Any]] = [game.observation_space() for _ in range(agents)]
         self.observation_space = spaces.Tuple(boxes)
+        self.state_space = game.state_space()
         self.viewer: Viewer | None = None
         self._board = game.empty_board()
         self._rewards, self._scores = np.zeros(agents), np.zeros(agents)  # last step; episode
@@ -84,6 +86,16 @@ class SingleEnv(gymnasium.Env[Observations, Any]):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        self._bind()
+
+    @property
+    def max_cycles(self) -> int:
+        """The time limit, in steps."""
+        return self.game.rules.max_steps
+
+    @max_cycles.setter
+    def max_cycles(self, steps: int) -> None:
+        self.game.set_time_limit(steps)
         self._bind()
 
     @property

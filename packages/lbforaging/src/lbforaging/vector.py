@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -69,17 +69,22 @@ class ForagingVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
             "render_fps": RENDER_FPS,
             "saves_state": True,
             "autoreset_mode": self.autoreset_mode,
-            "shared_reward": game.rules.shared_reward,
+            **game.declarations(),
         }
         self.single_observation_space = batch_space(game.observation_space(), game.rules.agents)
         self.single_action_space = spaces.MultiDiscrete([ACTIONS] * game.rules.agents)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self.single_state_space = game.state_space()
 
         self.boards = game.empty_board(self.num_envs)
         self._none = np.zeros(self.num_envs, np.bool_)
         self._ended = self._none  # boards that await their reset
         self._generators: list[PCG64] = []  # empty until the first reset
+
+    @cached_property
+    def state_space(self) -> spaces.Space[Any]:
+        return batch_space(self.single_state_space, self.num_envs)
 
     def _bind(self) -> None:
         self._batch = Batch(self.game, self.boards, self._generators, self.num_threads)
@@ -181,6 +186,11 @@ class ForagingVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
             return {}
         masks = views.action_masks(self.game.rules, self.boards)
         return {"action_mask": masks, "_action_mask": ~self._none}
+
+    def state(self) -> NDArray[np.float32]:
+        """Return [E, 3 (F + N)]: (row, col, level) of all foods, then of all agents."""
+        self._check_started()
+        return views.global_states(self.game.rules, self.boards)
 
     def get_state(self) -> dict[str, Any]:
         """Return plain data from which `set_state` resumes exactly, later episodes included."""

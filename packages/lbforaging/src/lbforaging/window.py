@@ -5,32 +5,42 @@ import pyglet
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-SCREEN_SHARE = 0.85
+SCREEN_FRACTION = 0.85
 
 
-class Window:
-    def __init__(self, height: int, width: int) -> None:
-        self.native = pyglet.window.Window(
-            caption="Level-based foraging", resizable=True, visible=False, vsync=False
-        )
-        screen = self.native.screen
-        scale = min(1.0, SCREEN_SHARE * screen.height / height, SCREEN_SHARE * screen.width / width)
-        self.native.set_size(max(1, round(scale * width)), max(1, round(scale * height)))
-        self.native.set_visible(True)
+class Window(pyglet.window.Window):  # type: ignore[misc]  # pyglet picks the class by platform
+    """An ordinary pyglet window, so a script's handlers get its events."""
+
+    def __init__(self, frame: NDArray[np.uint8]) -> None:
+        self.frame = frame
+        super().__init__(caption="Level-based foraging", resizable=True, visible=False, vsync=False)
+        height, width = frame.shape[:2]
+        room = min(self.screen.height / height, self.screen.width / width)
+        scale = min(1.0, SCREEN_FRACTION * room)
+        self.set_size(max(1, round(scale * width)), max(1, round(scale * height)))
+        self.set_visible(True)
 
     def show(self, frame: NDArray[np.uint8]) -> bool:
-        """Draw a frame as large as fits. Return False once the user has closed the window."""
-        self.native.switch_to()
-        self.native.dispatch_events()
-        if self.native.has_exit:
-            return False
-        width, height = self.native.get_framebuffer_size()
-        fitted = ImageOps.pad(Image.fromarray(frame), (width, height), color="white")
-        image = pyglet.image.ImageData(width, height, "RGB", fitted.tobytes(), pitch=-3 * width)
-        self.native.clear()
-        image.blit(0, 0, width=self.native.width, height=self.native.height)
-        self.native.flip()
-        return True
+        """Handle events, and draw a frame. Return False once the window has been closed."""
+        self.frame = frame  # first, as a handler that steps the env shows a newer one
+        if self.is_open:
+            self.switch_to()
+            self.dispatch_pending_events()  # apart, as pyglet would poll a window that these close
+        if self.is_open:
+            self.dispatch_events()
+        if self.is_open:
+            Window.on_draw(self)  # a script may have replaced the handler
+            self.flip()
+        return self.is_open
 
-    def close(self) -> None:
-        self.native.close()
+    @property
+    def is_open(self) -> bool:
+        return self.context is not None and not self.has_exit
+
+    def on_draw(self) -> None:
+        """Draw the latest frame as large as fits. `pyglet.app.run` calls this too."""
+        width, height = self.get_framebuffer_size()
+        fitted = ImageOps.pad(Image.fromarray(self.frame), (width, height), color="white")
+        image = pyglet.image.ImageData(width, height, "RGB", fitted.tobytes(), pitch=-3 * width)
+        self.clear()
+        image.blit(0, 0, width=self.width, height=self.height)

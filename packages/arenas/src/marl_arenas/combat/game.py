@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from marl_arenas.combat import field as f
 from marl_arenas.combat import observe, rules, scripts, units
 from marl_arenas.core.checks import flag, one_of
-from marl_arenas.core.game import Game, Kernels
+from marl_arenas.core.game import Game, Kernels, Ranges
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -68,6 +68,9 @@ class Combat(Game):
         # The arena's diagonal, or an overlap.
         widest = max(6.0, 2 * fields["radius"].max() / f.REACH)
         self.observed = spaces.Box(-widest, widest, (observe.SIZE,), np.float32)
+
+    def ranges(self, steps: int) -> Ranges:
+        return {name: [0, 1 if name == "won" else math.inf] for name in self.reports}
 
     def blank(self, count: int) -> f.State:
         each = count, len(self.names)

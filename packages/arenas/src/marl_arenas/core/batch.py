@@ -12,7 +12,7 @@ from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
-from marl_arenas.core.checks import one_of, whole
+from marl_arenas.core.checks import flag, one_of, whole
 from marl_arenas.core.game import MAX_STEPS, Game
 from marl_arenas.core.jit import bind, thread_limit
 from marl_arenas.core.loops import Slots, loops
@@ -33,14 +33,17 @@ class Batch:
         id: str,
         *,
         max_cycles: int | None = None,
+        max_episode_steps: int | None = None,
+        float_observations: bool = False,
         render_mode: str | None = None,
         num_threads: int | None = None,
         **options: Any,
     ) -> None:
         self.game = game = make_game(id, **options)
         self.count = whole("num_envs", count, 1, 2**22)
-        limit = game.max_cycles if max_cycles is None else max_cycles
-        self.max_cycles = whole("max_cycles", limit, 1, MAX_STEPS)
+        if flag("float_observations", float_observations):
+            low, high = (x.astype(np.float32) for x in (game.observed.low, game.observed.high))
+            game.observed = spaces.Box(low, high, dtype=np.float32)
         self.render_mode = one_of("render_mode", render_mode, [None, *RENDER_MODES])
         self.metadata: dict[str, Any] = {
             "render_modes": RENDER_MODES,
@@ -49,6 +52,10 @@ class Batch:
         self.metadata |= {"saves_state": True, "shared_reward": game.shared_reward}
         self.metadata |= {"crowd": game.crowd, "reports": list(game.reports), **game.declared}
         self.metadata["counterfactuals"] = type(game).counterfactuals is not Game.counterfactuals
+        self.metadata |= {"seed_bits": 64, "ranges": {}}
+        if max_cycles is None and max_episode_steps is not None:
+            max_cycles = whole("max_episode_steps", max_episode_steps, 1, MAX_STEPS)
+        self.set_time_limit(game.max_cycles if max_cycles is None else max_cycles)
 
         self._obs: Any = (self.count, game.agents, *game.observed.shape), game.observed.dtype
         observed = math.prod(self._obs[0])
@@ -68,6 +75,11 @@ class Batch:
         self._actions = (*self._agents, *(self._box.shape if self._box else ()))
         streams, steps = np.zeros((self.count, 4), np.int64), np.zeros(self.count, np.int64)
         self.slots, self.started = Slots(streams, steps, np.ones(self.count, np.bool_)), False
+
+    def set_time_limit(self, steps: int) -> None:
+        """Set `max_cycles`, and update the `ranges` that every copy of the metadata shares."""
+        self.max_cycles = whole("max_cycles", steps, 1, MAX_STEPS)
+        self.metadata["ranges"].update(self.game.ranges(self.max_cycles))
 
     def _check_size(self, what: str, size: int, limit: int) -> None:
         if size > limit:
@@ -124,6 +136,10 @@ class Batch:
         obs = np.zeros(*self._obs)
         self._start(chosen, obs)
         return obs
+
+    def observe(self) -> NDArray[Any]:
+        """Return all observations, and change nothing."""
+        return self.reset(np.zeros(self.count, np.bool_))
 
     def step(self, actions: Any) -> tuple[NDArray[Any], NDArray[np.float64], Mask, Mask, int]:
         """Return observations, rewards, both flags, and how many episodes have just ended."""

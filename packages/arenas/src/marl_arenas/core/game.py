@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 MAX_STEPS, MAX_AGENTS = 10**12, 5_000_000
 AGENT_INFO = ("action_mask", "alive", "target")  # the keys of `info` with an entry per agent
 
+Ranges = dict[str, list[float]]  # [low, high] by the name of a figure
+
 
 class Kernels(NamedTuple):
     """The rules. Each works on slot `e` of a batch, and draws from `rng` alone."""
@@ -28,6 +30,11 @@ class Kernels(NamedTuple):
 @kernel
 def see_nothing(rules: Any, state: Any, e: int, obs: Any) -> None:
     """Leave the observations at 0."""
+
+
+def returns(low: float, high: float) -> Ranges:
+    """Return one range for both the team's return and each agent's."""
+    return {"return": [low, high], "return_agent": [low, high]}
 
 
 class Game(ABC):
@@ -50,6 +57,14 @@ class Game(ABC):
     @abstractmethod
     def blank(self, count: int) -> Any:
         """Return the state of a batch: a named tuple of arrays, each [count, ...]."""
+
+    def ranges(self, steps: int) -> Ranges:
+        """Return the ranges that are certain in episodes of at most so many steps.
+
+        `return` is summed over agents, with a shared reward counted once, and `return_agent` is
+        any one agent's. The other names are those in `reports`.
+        """
+        return {}
 
     def forget(self, state: Any, slots: list[int]) -> None:  # noqa: B027
         """These slots are being seeded. Clear whatever a reset would carry over."""

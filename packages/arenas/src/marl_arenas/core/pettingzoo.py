@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from pettingzoo.utils import OrderEnforcingWrapper
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
-from marl_arenas.core.checks import whole
-from marl_arenas.core.game import AGENT_INFO, MAX_STEPS
+from marl_arenas.core.game import AGENT_INFO
 from marl_arenas.core.single import ArenaEnv
 from marl_arenas.core.spaces import own_actions, repeated
 from marl_arenas.registration import GAMES
@@ -54,7 +53,7 @@ class ArenaParallelEnv(pettingzoo.ParallelEnv[str, Any, Any]):
         self.observation_spaces = self._named(repeated(game.observed) for _ in range(game.agents))
         self.action_spaces = self._named(own_actions(game, i) for i in range(game.agents))
         self._all = [dict.fromkeys(self.possible_agents, flag) for flag in (False, True)]
-        self.state_space = repeated(game.observed, game.agents)
+        self.state_space = single.state_space
 
     def _named(self, values: Any) -> ByAgent:
         return dict(zip(self.possible_agents, values, strict=True))
@@ -66,12 +65,25 @@ class ArenaParallelEnv(pettingzoo.ParallelEnv[str, Any, Any]):
         return self.action_spaces[agent]
 
     @property
+    def np_random(self) -> np.random.Generator:
+        """The generator that `reset` seeds, from which wrappers such as SuperSuit's draw."""
+        return self.single.np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self.single.np_random = generator
+
+    @property
+    def viewer(self) -> Any:
+        return self.single.viewer
+
+    @property
     def max_cycles(self) -> int:
-        return self.single.batch.max_cycles
+        return self.single.max_cycles
 
     @max_cycles.setter
     def max_cycles(self, steps: int) -> None:
-        self.single.batch.max_cycles = whole("max_cycles", steps, 1, MAX_STEPS)
+        self.single.max_cycles = steps
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
         obs, info = self.single.reset(seed=seed)
@@ -79,6 +91,8 @@ class ArenaParallelEnv(pettingzoo.ParallelEnv[str, Any, Any]):
         return self._named(obs), self._infos(info)
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        if not self.agents and actions == {} and self.single.batch.started:
+            return {}, {}, {}, {}, {}  # PettingZoo's custom, by which SuperSuit sees the end
         names = self.agents
         if names and not (
             isinstance(actions, Mapping) and actions.keys() == self.action_spaces.keys()
@@ -104,7 +118,7 @@ class ArenaParallelEnv(pettingzoo.ParallelEnv[str, Any, Any]):
 
     def state(self) -> NDArray[Any]:
         """Return the observations of all agents."""
-        return self.single.batch.reset(np.zeros(1, np.bool_))[0]  # type: ignore[no-any-return]
+        return self.single.state()  # type: ignore[no-any-return]
 
     def get_state(self) -> dict[str, Any]:
         return self.single.get_state()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -12,15 +12,14 @@ from gymnasium.error import ResetNeeded
 from marl_arenas.core import saved
 from marl_arenas.core.batch import RENDER_MODES, Batch
 from marl_arenas.core.spaces import joint_actions, own_actions, repeated
+from marl_arenas.core.time_limit import FollowsTimeLimit
+from marl_arenas.core.viewer import Viewer
 
-if TYPE_CHECKING:
-    from marl_arenas.core.window import Viewer
 
-
-class ArenaEnv(gymnasium.Env[Any, Any]):
+class ArenaEnv(FollowsTimeLimit, gymnasium.Env[Any, Any]):
     """Spaces are tuples with an entry per agent and rewards a list; for a crowd, all are arrays.
 
-    It takes `max_cycles`, `render_mode` and the options of its game.
+    It takes `max_cycles`, `float_observations`, `render_mode` and the options of its game.
     """
 
     metadata: dict[str, Any] = {"render_modes": RENDER_MODES}  # noqa: RUF012
@@ -36,7 +35,17 @@ class ArenaEnv(gymnasium.Env[Any, Any]):
             agents = range(game.agents)
             self.observation_space = spaces.Tuple(repeated(game.observed) for _ in agents)
             self.action_space = spaces.Tuple(own_actions(game, agent) for agent in agents)
+        self.state_space = repeated(game.observed, game.agents)
         self.viewer: Viewer | None = None
+
+    @property
+    def max_cycles(self) -> int:
+        """The time limit, in steps."""
+        return self.batch.max_cycles
+
+    @max_cycles.setter
+    def max_cycles(self, steps: int) -> None:
+        self.batch.set_time_limit(steps)
 
     @property
     def ended(self) -> bool:
@@ -64,6 +73,10 @@ class ArenaEnv(gymnasium.Env[Any, Any]):
         info = {key: values[0] for key, values in self.game.info(self.batch.state).items()}
         return obs[0] if self.game.crowd else tuple(obs[0]), info
 
+    def state(self) -> Any:
+        """Return the observations of all agents, as one array."""
+        return self.batch.observe()[0]
+
     def counterfactuals(self, actions: Any, others: Any) -> Any:
         """Return [N]: the shared reward if agent i alone had played its action in `others`."""
         return self.game.counterfactuals(*(self.batch.checked([x]) for x in (actions, others)))[0]
@@ -86,10 +99,9 @@ class ArenaEnv(gymnasium.Env[Any, Any]):
         """In a window, returns False once the user has closed it."""
         if self.render_mode != "human":
             return self.render_mode and self.batch.render(0)
-        from marl_arenas.core.window import Viewer  # brings in Pillow
-
-        self.viewer = self.viewer or Viewer(self.game.id, self.game.render_fps)
-        return None if self.viewer.show(self.batch.render(0)) else False
+        frame = self.batch.render(0)
+        self.viewer = self.viewer or Viewer(frame, self.game.id, self.game.render_fps)
+        return None if self.viewer.show(frame) else False
 
     def close(self) -> None:
         if self.viewer is not None:

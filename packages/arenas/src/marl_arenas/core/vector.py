@@ -43,6 +43,8 @@ class ArenaVectorEnv(VectorEnv[Obs, Any, NDArray[Any]]):
         self.metadata = batch.metadata | {"autoreset_mode": self.autoreset_mode}
         self.single_observation_space = repeated(game.observed, game.agents)
         self.observation_space = repeated(game.observed, batch.count, game.agents)
+        self.single_state_space = repeated(game.observed, game.agents)
+        self.state_space = repeated(game.observed, batch.count, game.agents)
         self.single_action_space = joint_actions(game)
         self.action_space = joint_actions(game, batch.count)
         self._all = np.ones(batch.count, np.bool_)
@@ -82,6 +84,10 @@ class ArenaVectorEnv(VectorEnv[Obs, Any, NDArray[Any]]):
     def _info(self, given: Mask) -> dict[str, Any]:
         info: dict[str, Any] = self.game.info(self.batch.state)
         return info and info | {f"_{key}": given.copy() for key in info}
+
+    def state(self) -> Obs:
+        """Return [E, N, ...]: the observations of all agents."""
+        return self.batch.observe()
 
     def counterfactuals(self, actions: Any, others: Any) -> NDArray[np.float64]:
         """Return [E, N]: the shared reward if agent i alone had played its action in `others`."""

@@ -12,7 +12,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from marl_arenas.core.checks import finite_array, read_arrays, whole
-from marl_arenas.core.game import Game, Kernels, see_nothing
+from marl_arenas.core.game import Game, Kernels, Ranges, returns, see_nothing
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -100,6 +100,9 @@ class FeatureSelection(Game):
         columns = np.ascontiguousarray(np.round((data - data.mean(0)) / spread * RESOLUTION).T)
         self.rules = Rules(columns, labels, whole("budget", budget, 1, MAX_COLUMNS))
         self.agents = len(columns)
+
+    def ranges(self, steps: int) -> Ranges:
+        return returns(0, 1) | {"features": [0, self.agents], "accuracy": [0, 1]}
 
     def blank(self, count: int) -> State:
         return State(np.zeros((count, self.agents), np.bool_), np.zeros(count))

@@ -4,6 +4,7 @@ Action 0 is down and 1 is up. An agent with the spin s of -1 or 1 earns s n / 2,
 of its four neighbours on a torus. It sees their mean action.
 """
 
+import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from marl_arenas.core.checks import one_of, whole
 from marl_arenas.core.draw import below
-from marl_arenas.core.game import Game, Kernels
+from marl_arenas.core.game import Game, Kernels, Ranges
 from marl_arenas.core.jit import Array, kernel
 
 if TYPE_CHECKING:
@@ -80,6 +81,10 @@ class Ising(Game):
         self.rules = Rules(size, one_of("start", start, ["up", "random"]) == "random")
         self.declared = {"observes_mean_action": True}
         self.agents, self._colours = size**2, np.indices((size, size)).sum(0).ravel() % 2
+
+    def ranges(self, steps: int) -> Ranges:
+        team, own = self.agents * steps, 2 * math.ceil(steps / 2)  # each acts every other step
+        return {"return": [-team, team], "return_agent": [-own, own], "order": [0, 1]}
 
     def blank(self, count: int) -> State:
         return State(np.zeros((count, *[self.rules.size] * 2), np.int8), np.zeros(count, np.int64))

@@ -10,7 +10,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from marl_arenas.core.checks import number, one_of, whole
-from marl_arenas.core.game import MAX_AGENTS, Game, Kernels, see_nothing
+from marl_arenas.core.game import MAX_AGENTS, Game, Kernels, Ranges, returns, see_nothing
 from marl_arenas.core.jit import Array, kernel
 
 if TYPE_CHECKING:
@@ -73,6 +73,10 @@ class GaussianSqueeze(Game):
                 "under random play, so nothing could be learned; use reward=log"
             )
         self.rules = Rules(logs if reward == "log" else raw)
+
+    def ranges(self, steps: int) -> Ranges:
+        paid = returns(float(self.rules.reward.min()), float(self.rules.reward.max()))
+        return paid | {"total": [0, (ACTIONS - 1) * self.agents], "score": [0, 1]}
 
     def blank(self, count: int) -> State:
         return State(np.zeros((count, ACTIONS), np.int64))

@@ -1,5 +1,6 @@
 """The two predator-prey games: their options, and how they look."""
 
+import math
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from marl_arenas.core.checks import number, whole
-from marl_arenas.core.game import MAX_AGENTS, MAX_STEPS, Game, Kernels
+from marl_arenas.core.game import MAX_AGENTS, MAX_STEPS, Game, Kernels, Ranges, returns
 from marl_arenas.predators import rules
 from marl_arenas.predators import world as w
 
@@ -90,6 +91,9 @@ class PredatorPrey(Game):
         )
         high = [1] * (len(ahead) * rules.CHANNELS) + [255] * (w.IDENTITY + 1) + [1]
         self.observed = spaces.Box(0, np.array(high, np.uint8), dtype=np.uint8)
+
+    def ranges(self, steps: int) -> Ranges:
+        return returns(0, math.inf) | {name: [0, math.inf] for name in self.reports}
 
     def blank(self, count: int) -> w.State:
         grid, slots = (count, self.rules.stride**2), (count, self.agents)

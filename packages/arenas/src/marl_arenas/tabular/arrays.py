@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from marl_arenas.core.checks import finite_array, read_arrays
-from marl_arenas.tabular.game import State, Table, TabularGame
+from marl_arenas.tabular.game import TOLERANCE, State, Table, TabularGame
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 NAMES = ("transitions", "rewards", "successors", "terminal", "start", "legal")
-TOLERANCE = 1e-6  # of a sum of chances, which may have been stored in 32 bits
 
 
 class ArrayGame(TabularGame):

@@ -9,8 +9,10 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from marl_arenas.core.draw import uniform
-from marl_arenas.core.game import Game, Kernels
+from marl_arenas.core.game import Game, Kernels, Ranges
 from marl_arenas.core.jit import Array, kernel
+
+TOLERANCE = 1e-6  # of a sum of chances or of rewards, which may have been stored in 32 bits
 
 
 class Table(NamedTuple):
@@ -80,6 +82,33 @@ class TabularGame(Game):
         self.observed = spaces.Box(table.seen.min(0), table.seen.max(0), dtype=np.int64)
         self.shared_reward = np.array_equal(table.rewards[..., 0], table.rewards[..., 1])
         self._has_masks = not all(table.legal[:, at, :n].all() for at, n in enumerate(self.actions))
+        if self._is_constant_sum():
+            self.declared = {"teams": [0, 1]}
+
+    def _possible(self) -> NDArray[np.bool_]:
+        """Return [S, A, B, K]: the outcomes that can happen, those of illegal actions included."""
+        table = self.rules
+        goes_on = ~table.is_end[: len(table.starts), None, None, None]
+        return (table.chances > 0) & goes_on  # type: ignore[no-any-return]
+
+    def _is_constant_sum(self) -> bool:
+        """Say whether legal play has something at stake, and one wins what the other loses."""
+        rows, columns = self.rules.scenes.shape[1:3]
+        legal = self.rules.legal[: len(self.rules.starts)] != 0
+        pairs = legal[:, 0, :rows, None, None] & legal[:, 1, None, :columns, None]
+        first, second = self.rules.rewards[self._possible() & pairs].T
+        return bool(np.ptp(first + second) < TOLERANCE * np.ptp(first))
+
+    def ranges(self, steps: int) -> Ranges:
+        table = self.rules
+        possible, ends = self._possible(), table.is_end[table.scenes]
+        together = table.rewards[..., :1]
+        if not self.shared_reward:
+            together = together + table.rewards[..., 1:]
+        return {
+            figure: _return_range(paid[possible & ~ends], paid[possible & ends], steps)
+            for figure, paid in (("return", together), ("return_agent", table.rewards))
+        }
 
     def blank(self, count: int) -> State:
         return State(np.zeros(count, np.int64))
@@ -97,6 +126,13 @@ class TabularGame(Game):
             np.diff(table.starts, prepend=0),
             table.seen[:states].copy(),
         )
+
+
+def _return_range(passing: NDArray[Any], final: NDArray[Any], steps: int) -> list[float]:
+    """Bound a return, from the rewards of the steps that go on and of those that terminate."""
+    each, last = ([float(x.min()), float(x.max())] if x.size else [] for x in (passing, final))
+    totals = [*last, *(steps * x for x in each), *((steps - 1) * x + y for x in each for y in last)]
+    return [min(totals), max(totals)]
 
 
 Scene = tuple[int, ...]

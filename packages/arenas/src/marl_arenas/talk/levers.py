@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from marl_arenas.core.checks import whole
 from marl_arenas.core.draw import below
-from marl_arenas.core.game import Game, Kernels
+from marl_arenas.core.game import Game, Kernels, Ranges, returns
 from marl_arenas.core.jit import Array, kernel
 
 if TYPE_CHECKING:
@@ -78,6 +78,9 @@ class Levers(Game):
         self.rules = Rules(levers, whole("pool", pool, levers, 100_000))
         self.observed = spaces.Box(0, 1, (self.rules.pool,), np.float32)
         self.declared = {"targets": True}
+
+    def ranges(self, steps: int) -> Ranges:
+        return returns(0, 1) | {"share_pulled": [0, 1]}
 
     def blank(self, count: int) -> State:
         numbers, pulled = np.zeros((2, count, self.agents), np.int64)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from marl_arenas.core.checks import whole
 from marl_arenas.core.draw import below
-from marl_arenas.core.game import Game, Kernels
+from marl_arenas.core.game import Game, Kernels, Ranges, returns
 from marl_arenas.core.jit import Array, kernel
 
 if TYPE_CHECKING:
@@ -86,6 +86,9 @@ class SwitchRiddle(Game):
             else [whole("schedule", x, 0, self.agents - 1) for x in schedule]
         )
         self.rules, self.declared = Rules(self.agents, np.array(fixed, np.int64)), {"channel": 0}
+
+    def ranges(self, steps: int) -> Ranges:
+        return returns(-1, 1)
 
     def blank(self, count: int) -> State:
         occupants = np.zeros((count, len(self.rules.schedule)), np.int64)

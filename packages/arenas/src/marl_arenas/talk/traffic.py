@@ -4,6 +4,7 @@ Action 0 is gas and 1 is brake. A car loses 0.01 times its age each step, and 5 
 There is a spare slot for each entry, so that one stays empty for a step after its car has left.
 """
 
+import math
 from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from marl_arenas.core.checks import flag, number, one_of, whole
 from marl_arenas.core.draw import below, uniform
-from marl_arenas.core.game import Game, Kernels
+from marl_arenas.core.game import Game, Kernels, Ranges, returns
 from marl_arenas.core.jit import Array, kernel
 from marl_arenas.talk.roads import LEVELS
 
@@ -163,6 +164,9 @@ class TrafficJunction(Game):
             0, np.array([1] * marks + [chosen.size - 1] * 2, np.uint8), dtype=np.uint8
         )
         self.declared = {"position": [marks, marks + 1]}
+
+    def ranges(self, steps: int) -> Ranges:
+        return returns(-math.inf, 0) | {"collided": [0, 1], "cars_out": [0, math.inf]}
 
     def blank(self, count: int) -> State:
         return State(*np.zeros((4, count, self.agents), np.int64), *np.zeros((3, count), np.int64))

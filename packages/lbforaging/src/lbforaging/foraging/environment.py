@@ -50,6 +50,7 @@ class ForagingEnv(SingleEnv):
     min_player_level: NDArray[np.int64] = _read_only("spawning.agent_low")
     max_player_level: NDArray[np.int64] = _read_only("spawning.agent_high")
     min_food_level: NDArray[np.int64] = _read_only("spawning.food_low")
+    _max_episode_steps = SingleEnv.max_cycles
 
     # The kernels keep a list of foods. `field` is a picture of it that is made when first asked
     # for; from then until the next reset, edits to it are read back before each use of the board.
@@ -77,15 +78,6 @@ class ForagingEnv(SingleEnv):
     @property
     def current_step(self) -> int:
         return int(self._board.counts[STEP])
-
-    @property
-    def _max_episode_steps(self) -> int:
-        return self.game.rules.max_steps
-
-    @_max_episode_steps.setter
-    def _max_episode_steps(self, steps: int) -> None:
-        self.game.set_time_limit(steps)
-        self._bind()
 
     @property
     def _food_spawned(self) -> int:
@@ -132,7 +124,7 @@ class ForagingEnv(SingleEnv):
         self._field_as_drawn = self._field.tobytes()
         if foods:
             self._board.counts[FOOD_TOTAL] = self._food_spawned or self._field.sum()
-            self._running = self.current_step < self._max_episode_steps
+            self._running = self.current_step < self.max_cycles
 
     @property
     def board(self) -> Board:

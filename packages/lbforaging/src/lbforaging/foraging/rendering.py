@@ -42,14 +42,14 @@ class Viewer:
     def close(self) -> None:
         if self.window is not None:
             self.window.close()
-        self.window, self.isopen = None, False
+        self.isopen = False
 
 
 def _open_window(frame: NDArray[np.uint8]) -> "Window":
     try:
         from lbforaging.window import Window
 
-        return Window(*frame.shape[:2])
+        return Window(frame)
     except Exception as error:  # pyglet has a class for each platform's lack of a display
         raise RuntimeError(
             f"cannot open a window ({error}); render_mode 'rgb_array' and 'ansi' need no display"

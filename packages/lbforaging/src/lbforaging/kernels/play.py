@@ -27,6 +27,14 @@ def observe_as(rules: Rules, board: Board, observer: int, obs: Floats) -> None:
 
 
 @entry
+def observe_first(rules: Rules, boards: Board, count: int, obs: Floats) -> None:
+    """Write the first agent's vector observation of each of `count` boards."""
+    for slot in range(count):
+        own = part(obs, slot, len(obs) // count)
+        observe_vectors(rules, board_in(rules, boards, slot), range(1), own)
+
+
+@entry
 def mask_batch(rules: Rules, boards: Board, masks: Ints) -> None:
     """Write [E, N, ACTIONS] flags: 1 where an action is valid."""
     for slot in range(len(masks) // (rules.agents * ACTIONS)):
