@@ -16,14 +16,15 @@ class FollowsTimeLimit:
     """
 
     max_cycles: Any
+    _spec: EnvSpec | None = None
 
     @property
     def spec(self) -> Any:
-        return vars(self).get("spec")
+        return self._spec
 
     @spec.setter
     def spec(self, spec: EnvSpec | None) -> None:
-        vars(self)["spec"], caller = spec, sys._getframe(1)
+        self._spec, caller = spec, sys._getframe(1)
         if spec is None or caller.f_globals["__name__"] != gymnasium.envs.registration.__name__:
             return
         given = caller.f_locals
