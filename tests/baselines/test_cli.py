@@ -26,7 +26,8 @@ def test_train_prints_its_table_and_says_where_the_picture_is(tmp_path, capsys):
     assert "dropout-mean" in printed
     assert str(tmp_path / "a/curves.png") in printed
     saved = tomllib.loads((tmp_path / "a/config.toml").read_text())
-    assert saved["env_options"] == {"rules": "thesis", "force_coop": True, "field_size": [5, 6]}
+    sides = {"__tuple__": [5, 6]}
+    assert saved["env_options"] == {"rules": "thesis", "force_coop": True, "field_size": sides}
     assert saved["steps"] == 300
 
 
@@ -62,12 +63,12 @@ def test_an_id_without_a_version_is_recorded_with_one(tmp_path):
         ("--env-options rule=v3", "rule"),
         ("--env-options thesis", "name=value"),
         ("--env-options force_coop=no", "force_coop"),
-        ("--env-options sight=None", "config.toml"),
+        ("--env-options sight={1}", "config.toml"),
         ("--env-options players=500", "players=500"),
         ("--env os:system", "os:system"),
         ("--explore os:system", "no exploration strategy"),
         ("--explore nowhere:Scout", "nowhere"),
-        ("--replay-size 2e9", "lower replay_size"),
+        ("--replay-size 2e9 --steps 1e9", "lower replay_size"),
         ("--importance 0.5", "does nothing unless prioritised is on"),
         pytest.param("--out " + "x" * 300, "too long", id="long path"),
         ("--config nowhere.toml", "nowhere.toml"),
@@ -146,7 +147,7 @@ def test_a_file_as_people_save_it_gives_the_same_config(tmp_path, content):
         (b"gamma = true", "gamma"),
         (b"hidden = 64", "hidden"),
         (b"algorithm = 'qmixx'", "qmixx"),
-        (b"format = 3", "format 3"),
+        (b"format = 4", "format 4"),
         (b"# Gr\xf6\xdfe", "UTF-8"),
         (b"[grid]\ngamma = [0.9]", "marl sweep"),
     ],

@@ -104,7 +104,7 @@ def test_the_population_learns_from_the_living_and_not_beyond_a_death():
     assert (reached[lives, 330:335] == obs[lives, 330:335]).all()  # the same identities
 
     def q(rows):
-        return learner.network.mlp(learner.networks.scaling(rows)[None, None])[0, 0]
+        return learner.network.mlp(learner.networks.scaling(rows[None, None]))[0, 0]
 
     errors = q(obs)[range(len(obs)), action] - 12 * reward - 0.5 * lives * q(reached).amax(1)
     assert collector.metrics()[0]["loss"] == pytest.approx(errors.square().mean().item(), rel=1e-4)

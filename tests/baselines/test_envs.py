@@ -1,6 +1,7 @@
 """Training on anyone's environment."""
 
 import numpy as np
+import pettingzoo
 import pytest
 import torch
 
@@ -89,6 +90,8 @@ def test_only_a_slow_env_with_cores_to_spare_gets_workers():
     ],
 )
 def test_real_environments_train(tmp_path, env, agents):
+    if "/" in env and not hasattr(pettingzoo, "make"):
+        pytest.skip("this PettingZoo has no registry")
     options = {"max_steps": 20} if "rware" in env else {}
     rows = train(tmp_path, env=env, env_options=options, explore=["autoregressive"]).metrics()
     own = rows[[f"return_agent_{agent}" for agent in range(agents)]]

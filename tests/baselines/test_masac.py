@@ -36,11 +36,13 @@ def trained(steps, **options):
     return learner, collector.metrics()[0]
 
 
-@pytest.mark.parametrize("critics", [1, 2])
-def test_it_finds_the_soft_optimal_policies_of_a_game_of_two_stages(critics):
+@pytest.mark.parametrize(("critics", "lookahead"), [(1, 1), (2, 1), (1, 2)])
+def test_it_finds_the_soft_optimal_policies_of_a_game_of_two_stages(critics, lookahead):
     options = {"alpha": ALPHA, "alpha_lr": 0, "gamma": GAMMA, "critics": critics, "anneal": 0.02}
-    learner, _ = trained(6000, env="Stages-v0", env_options=GAME, lookahead=1, **options)
-    obs = learner.scaling(torch.eye(2)[:, None].expand(-1, 2, -1)).transpose(0, 1)[None]
+    learner, _ = trained(
+        6000, env="Stages-v0", env_options=GAME, lookahead=lookahead, scale_rewards=False, **options
+    )
+    obs = learner.scaling(torch.eye(2)[:, None].expand(1, -1, 2, -1)).transpose(1, 2)
     found = learner.actor.mlp(obs)[0].softmax(-1).transpose(0, 1)
     np.testing.assert_allclose(found, soft_optimum(), atol=0.02)
 

@@ -29,7 +29,7 @@ class Faulty(gymnasium.Env):
         self.steps += 1
         obs = {"short": (np.zeros(1),) * 2, "dict": dict(enumerate(SEEN))}.get(self.fault, SEEN)
         rewards = {"nan": [np.nan] * 2, "three": [0, 0, 0]}.get(self.fault, [3.0, -3.0])
-        if self.fault == "later_nan" and self.steps > 1:
+        if self.fault == "later_nan" and self.steps > 50:  # past the trial
             rewards = [np.nan] * 2
         return (obs, rewards, True, {}) if self.fault == "old" else (obs, rewards, True, False, {})
 
@@ -37,8 +37,8 @@ class Faulty(gymnasium.Env):
 gymnasium.register("Faulty-v0", entry_point=Faulty)
 
 
-def train(out, fault=""):
-    main([*JOB.split(), "--out", str(out), "--env-options", f"fault={fault}"])
+def train(out, fault="", *flags):
+    main([*JOB.split(), *flags, "--out", str(out), "--env-options", f"fault={fault}"])
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_a_fault_is_named_before_anything_is_written(tmp_path, capsys, fault, na
 
 def test_a_job_whose_runs_all_fail_says_why_and_fails(tmp_path, capsys):
     with pytest.raises(SystemExit, match="every run failed"):
-        train(tmp_path, "later_nan")
+        train(tmp_path, "later_nan", "--steps", "160")
     assert "loss turns NaN" in capsys.readouterr().out
 
 

@@ -47,12 +47,12 @@ def test_settings_that_change_no_shape_share_a_stack():
 
 
 def test_stacks_shrink_to_fit_in_memory():
-    planner, stacks = laid_out(LAPTOP, seeds=10, replay_size=3e7)
+    planner, stacks = laid_out(LAPTOP, seeds=10, replay_size=3e7, steps=3e7)
     assert planner.workers(stacks) * max(stack.bytes for stack in stacks) < LAPTOP.memory
-    _, stacks = laid_out(SERVER, seeds=100, replay_size=1e7)
+    _, stacks = laid_out(SERVER, seeds=100, replay_size=1e7, steps=1e7)
     assert max(stack.bytes for stack in stacks) < SERVER.gpu_memory
     with pytest.raises(UserError, match=r"needs about 111\.8 GiB.*lower replay_size"):
-        laid_out(LAPTOP, replay_size=1e9)
+        laid_out(LAPTOP, replay_size=1e9, steps=1e9)
 
 
 def test_only_a_large_run_gets_the_spare_core():

@@ -75,6 +75,7 @@ def test_the_weights_undo_the_bias_towards_rare_rewards(importance, is_right):
     options = {"env": "Stages-v0", "env_options": {"pays": pays.tolist()}, "epsilon_end": 1.0}
     options |= {"prioritised": True, "priority_power": 1.0, "importance": importance}
     options |= {"anneal_steps": 10**9, "lr": 1e-3, "batch_size": 256, "replay_size": 6000}
+    options |= {"steps": 6000, "scale_obs": False}
     learner, collector = started("iql", **SMALL | options)
     with learner.stack.backend.active():
         collector.advance(6000)

@@ -15,7 +15,8 @@ from marl_baselines import UserError
 from marl_baselines.analysis.notes import ReportWarning
 from marl_baselines.analysis.summary import summarise
 from marl_baselines.cli import main
-from marl_baselines.experiment import Experiment, described
+from marl_baselines.config.values import described
+from marl_baselines.experiment import Experiment
 from marl_baselines.runs import folder as folder_module
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.metrics import write_metrics
@@ -297,9 +298,8 @@ def test_an_export_of_unlike_folders_is_a_full_grid_and_names_what_that_costs(tm
 
 def declare(monkeypatch, **ranges):
     asked = []
-    monkeypatch.setattr(
-        RunFolder, "ranges", lambda _, variant: asked.append(variant) or ranges, raising=False
-    )
+    records = {"A-v0": {"ranges": ranges}}
+    monkeypatch.setattr(RunFolder, "env_records", lambda _: asked.append(1) or records)
     return asked
 
 
@@ -334,7 +334,6 @@ def test_a_range_never_cuts_off_data(tmp_path, monkeypatch, top, high):
 
 def test_evaluations_and_references_stay_within_the_range(tmp_path, monkeypatch):
     folder = train(tmp_path, seeds=2, steps=200)
-    declare(monkeypatch, **{"return": (0, 1)})
     one_win = {("Foraging-5x5-2p-1f-v4", "random"): np.eye(300)[0]}
     monkeypatch.setattr("marl_baselines.analysis.tables.references_of", lambda *_: one_win)
     tables = [marl_baselines.evaluate(folder, episodes=10)]

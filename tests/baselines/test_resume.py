@@ -127,7 +127,10 @@ def test_an_env_without_state_goes_on_with_fresh_episodes_and_says_so(tmp_path, 
 
 
 def test_a_run_that_turns_nan_is_marked_and_harms_no_other(tmp_path):
-    options = {"env": "Poisoned-v0", "env_options": {"poisoned": derive(1, "training", 1)}}
+    options = {
+        "env": "Poisoned-v0",
+        "env_options": {"poisoned": [derive(1, "training")[0] % 2**31]},
+    }
     folder, alone = train(tmp_path / "a", seeds=3, **options), train(tmp_path / "b", **options)
     assert final(folder, metric="failed") == [False, True, False]
     assert final(folder, metric="critic_loss")[0] == pytest.approx(
@@ -150,7 +153,7 @@ def drop_a_record(path):
 
 
 def make_newer(path):
-    path.write_text(path.read_text().replace("format = 2", "format = 3"))
+    path.write_text(path.read_text().replace("format = 3", "format = 4"))
 
 
 @pytest.mark.parametrize(
@@ -162,7 +165,7 @@ def make_newer(path):
         ("policies/epsilon-seed0.safetensors", Path.unlink, "watch", "missing"),
         ("metrics.csv", lambda path: path.write_text("a,b\n1,2"), "report", "damaged"),
         ("config.toml", drop_a_record, "resume --steps 900", "damaged"),
-        *[("config.toml", make_newer, c, "format 3") for c in ("resume", "report", "evaluate")],
+        *[("config.toml", make_newer, c, "format 4") for c in ("resume", "report", "evaluate")],
         *[("config.toml", Path.unlink, c, "no run folder") for c in ("resume", "plot", "watch")],
     ],
 )

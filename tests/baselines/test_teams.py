@@ -98,7 +98,7 @@ def test_advantages_equal_a_plain_loop_across_time_outs_and_terminations(algorit
     collector.advance(200)
 
     def value(obs, memory):
-        obs = learner.scaling(torch.from_numpy(obs))[None].transpose(1, 2)
+        obs = learner.scaling(torch.from_numpy(obs)[None]).transpose(1, 2)
         memory = learner.agents.remember(obs, memory)
         raw = learner.value(learner.critic.mlp, learner.agents.inputs(obs, memory))
         return learner.scale.undone(raw)[0].numpy(), memory
@@ -167,7 +167,18 @@ def test_a_recurrent_critic_is_asked_about_the_inputs_that_it_trains_on():
     learner.passes = 0
     collector.advance(80)
     trained_on = learner.minibatches.next()["inputs"].unflatten(2, (4, 10))
-    torch.testing.assert_close(asked[0].unflatten(2, (5, 20))[:, :, :4, :10], trained_on)
+    envs = learner.minibatches.order[0, 0]
+    torch.testing.assert_close(asked[0].unflatten(2, (5, 20))[:, :, :4, envs], trained_on)
+
+
+def test_each_epoch_of_ppo_deals_out_all_environments_anew():
+    learner, collector = started("ippo", **small("ippo", **FORAGING, epochs=3))
+    orders = []
+    for step in (80, 160):
+        collector.advance(step)
+        orders += learner.minibatches.order.view(3, 20).tolist()
+    assert all(sorted(order) == list(range(20)) for order in orders)
+    assert len({frozenset(order[:10]) for order in orders}) == 6
 
 
 class Apprentice(Greedy):

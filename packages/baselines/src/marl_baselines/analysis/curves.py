@@ -1,6 +1,5 @@
 """Run folders as learning curves."""
 
-import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,8 +15,9 @@ from pandas.api.types import is_numeric_dtype
 from marl_baselines.analysis.notes import note
 from marl_baselines.analysis.ranges import declared_ranges, range_of
 from marl_baselines.analysis.statistics import UNBOUNDED, Floats, Range
+from marl_baselines.config.values import described
 from marl_baselines.errors import UserError, unknown
-from marl_baselines.experiment import ENV_OPTION, Experiment, described
+from marl_baselines.experiment import Experiment
 from marl_baselines.runs.folder import RunFolder, StrPath
 
 METHOD = ["algorithm", "env", "settings", "explore"]
@@ -86,13 +86,9 @@ def folders_of(paths: Folders) -> list[RunFolder]:
 
 def labels_of(experiment: Experiment, variant: str) -> tuple[str, str]:
     """Name a point's environment and its other settings. A config would bring in torch."""
-    point = experiment.point(variant)
-    fixed = experiment.options.get("env_options", {})
-    given = json.loads(point.pop("env_options")) if "env_options" in point else fixed
-    varied = [name for name in point if name.startswith(ENV_OPTION)]
-    options = given | {name.removeprefix(ENV_OPTION): point.pop(name) for name in varied}
-    env = point.pop("env", experiment.options.get("env"))
-    return f"{env} {described(options)}".strip(), described(point)
+    (env, options), point = experiment.env_at(variant), experiment.point(variant)
+    others = {x: point[x] for x in point if x.partition(".")[0] not in ("env", "env_options")}
+    return f"{env} {described(options)}".strip(), described(others)
 
 
 def labelled(rows: pd.DataFrame, folder: RunFolder) -> pd.DataFrame:
@@ -101,7 +97,9 @@ def labelled(rows: pd.DataFrame, folder: RunFolder) -> pd.DataFrame:
     codes, variants = pd.factorize(rows["variant"])
     labels = [labels_of(experiment, variant) for variant in variants]
     examples = {env: variant for (env, _), variant in zip(labels, variants, strict=True)}
-    ranges = {env: declared_ranges(folder, variant) for env, variant in examples.items()}
+    ranges = {
+        env: declared_ranges(folder, experiment, variant) for env, variant in examples.items()
+    }
     added = {
         "env": [env for env, _ in labels],
         "settings": [settings for _, settings in labels],

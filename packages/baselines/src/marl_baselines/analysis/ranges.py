@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 
 from marl_baselines.analysis.statistics import UNBOUNDED, Floats, Range
+from marl_baselines.experiment import Experiment, env_key
 from marl_baselines.runs.folder import RunFolder
 
 ROUNDING = 1e-5  # by which a sum of float32 rewards may pass an end, as a fraction
@@ -17,10 +18,10 @@ _BY_MEANING: dict[str, Range] = {
 }
 
 
-def declared_ranges(folder: RunFolder, variant: str) -> dict[str, Range]:
+def declared_ranges(folder: RunFolder, experiment: Experiment, variant: str) -> dict[str, Range]:
     """Return the ranges that the environment at a sweep's point declares for its figures."""
-    ranges: dict[str, Range] = getattr(folder, "ranges", lambda _: {})(variant)
-    return ranges
+    record = folder.env_records().get(env_key(*experiment.env_at(variant)), {})
+    return {name: (low, high) for name, (low, high) in record.get("ranges", {}).items()}
 
 
 def range_of(metric: str, declared: Mapping[str, Range], values: Floats) -> Range:

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import marl_baselines
 from marl_baselines.analysis.notes import collecting
 from marl_baselines.config import ALGORITHMS
+from marl_baselines.config.presets import presets
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.registry import STRATEGIES
 from marl_baselines.reproductions import REPRODUCTIONS
@@ -19,15 +20,19 @@ MOST_LISTED = 30  # ids of a package
 Format = Literal["terminal", "markdown", "latex", "csv", "json", "marl-eval"]
 
 
-def resume(folder: Path, /, steps: int | None = None, threads: int | None = None) -> None:
+def resume(
+    folder: Path, /, steps: int | None = None, threads: int | None = None, accept_env: bool = False
+) -> None:
     """Finish the runs in a folder, or extend them.
 
     Args:
         folder: A run folder.
-        steps: A new total of steps per run. Schedules stay as they were.
+        steps: A new total of steps per run, from the step reached on. No schedule gets longer.
         threads: Cores to use.
+        accept_env: Go on even if the environment has changed, and record it as it is now.
     """
-    check_some_succeeded(marl_baselines.resume(folder, steps=steps, threads=threads))
+    resumed = marl_baselines.resume(folder, steps=steps, threads=threads, accept_env=accept_env)
+    check_some_succeeded(resumed)
 
 
 def sweep(file: Path, /, out: Path, ray: str | None = None, dry_run: bool = False) -> None:
@@ -59,7 +64,7 @@ def evaluate(
     Args:
         folder: A run folder.
         episodes: Episodes per run and mode.
-        metric: `return`, or one agent's, such as `return_agent_0`.
+        metric: `return`, one agent's such as `return_agent_0`, or a figure that the env reports.
         explore: Only this strategy.
         seed: Only this seed.
         variant: Only the points of a sweep with these `name=value` words.
@@ -196,11 +201,11 @@ def reproduce(
 
 
 def list_all() -> None:
-    """List the algorithms, the exploration strategies, the environments and the reproductions."""
+    """List the algorithms, the strategies, the presets, the environments and the reproductions."""
     from marl_baselines.envs.lookup import environment_packages
 
     print("Algorithms:", *(f"  {name}: {what}" for name, (_, what) in ALGORITHMS.items()), sep="\n")
-    print(f"Strategies: {', '.join(STRATEGIES)}\nEnvironments:")
+    print(f"Strategies: {', '.join(STRATEGIES)}\nPresets: {', '.join(presets())}\nEnvironments:")
     for package, ids in environment_packages().items():
         many = f"{len(ids):,} ids, {' to '.join(ids[:1] + ids[-1:])}"
         print(f"  {package}: {many if len(ids) > MOST_LISTED else ', '.join(ids)}")

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Union
 import tyro
 
 from marl_baselines.cli.commands import check_some_succeeded
-from marl_baselines.config import ALGORITHMS, Config, config_class, unknown_option
+from marl_baselines.config import ALGORITHMS, Config, check_no_synonym, config_class
+from marl_baselines.config.base import EnvSwitch
 from marl_baselines.config.strategies import StrategyConfig
 from marl_baselines.errors import UserError, unknown
 from marl_baselines.experiment import Experiment
@@ -40,8 +41,8 @@ def train_command(words: Sequence[str]) -> Callable[..., None]:
     typed = {flag.removeprefix("no_") for flag in flags} - {"config"}
     if len(words) > 1 and words[0] == "train" and words[1] in ALGORITHMS:
         known = [option.name for option in fields(config_class(words[1]))]
-        for flag in sorted(typed - {*known, "help"}):
-            raise unknown_option(flag, known)
+        for flag in typed:
+            check_no_synonym(flag, known)
 
     def train(algorithm: Any) -> None:
         """Train strategies and seeds side by side, in a new run folder."""
@@ -88,8 +89,13 @@ def _groups(kind: type[Config]) -> Iterator[tuple[str, type]]:
     exploration = every & {option.name for option in fields(StrategyConfig)} - job
     learning = every - job - exploration
     for title, own in {"job": job, "exploration": exploration, "learning": learning}.items():
-        hidden = [
+        hidden: list[Any] = [
             (x, Annotated[Any, tyro.conf.Suppress], field(default=ELSEWHERE)) for x in every - own
+        ]
+        # tyro would want a word after the flag, and not `--share` or `--no-share`.
+        switch = Annotated[bool, tyro.conf.arg(help_behavior_hint="(default: by the env)")]
+        hidden += [
+            (x.name, switch, False) for x in fields(kind) if x.name in own and x.type == EnvSwitch
         ]
         about = {"__doc__": " "}
         yield (

@@ -68,11 +68,10 @@ SYNONYMS = {
 }
 
 
-def unknown_option(name: str, known: Sequence[str]) -> UserError:
-    for ours in known:
+def check_no_synonym(name: str, known: Sequence[str]) -> None:
+    for ours in known if name not in known else ():
         if name in SYNONYMS.get(ours, "").split():
-            return UserError(f"unknown option {name!r}; did you mean {ours!r}?")
-    return unknown("option", name, known)
+            raise UserError(f"unknown option {name!r}; did you mean {ours!r}?")
 
 
 def config_class(algorithm: str) -> type[Config]:
@@ -94,8 +93,9 @@ def config_from(algorithm: str, options: Mapping[str, Any]) -> Config:
     kind = config_class(algorithm)
     known = [option.name for option in fields(kind)]
     for name in options:
+        check_no_synonym(name, known)
         if name not in known:
-            raise unknown_option(name, known)
+            raise unknown("option", name, known)
     if "env" not in options:
         raise UserError("no environment is named; set env, to Foraging-8x8-2p-2f-v4 for example")
     return kind(**options)

@@ -54,6 +54,7 @@ class Config:
     takes_layers: ClassVar[bool] = False  # one strategy on top of another
     takes_continuous: ClassVar[bool] = False
     takes_crowds: ClassVar[bool] = False  # even those whose agents come and go
+    cooperative: ClassVar[bool] = False  # each agent is trained to raise the others' returns
     tabular: ClassVar[bool] = False  # no networks, so no GPU, and one policy file for a whole stack
 
     env: str

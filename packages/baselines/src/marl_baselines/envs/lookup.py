@@ -32,10 +32,8 @@ def find_task(env: str, options: Mapping[str, Any]) -> Task:
         raise UserError(f"unknown environment {env!r:.200}: {cause:.600}") from None
     if _is_factory(name, getattr(module, name, None)):
         return Task(env, getattr(module, name), options)
-    for package in entry_points(group=GROUP) if name not in gymnasium.registry else ():
-        with suppress(ValueError):  # not an id of that package
-            name = getattr(package.load(), "register", str)(name)
     try:
+        name = name if name in gymnasium.registry else _registered(name)
         namespace, stem, version = parse_env_id(name)
         if version is None:
             name = get_env_id(namespace, stem, find_highest_version(namespace, stem))
@@ -44,6 +42,15 @@ def find_task(env: str, options: Mapping[str, Any]) -> Task:
         return Task(f"{module_name}{colon}{name}", gymnasium.spec(name), options)
     except (ValueError, gymnasium.error.Error) as error:
         raise UserError(f"unknown environment {env!r:.200}: {_hint(env, error)}") from None
+
+
+def _registered(name: str) -> str:
+    """Let the package whose ids begin alike register one that it does not list."""
+    family = name.partition("-")[0] + "-"
+    for package in entry_points(group=GROUP):
+        if any(known.startswith(family) for known in environment_packages()[package.name]):
+            return str(getattr(package.load(), "register", str)(name))
+    return name
 
 
 def _is_factory(name: str, found: Any) -> bool:
@@ -72,9 +79,7 @@ def _hint(env: str, error: Exception) -> str:
             and find_spec(module)
         ):
             return f"an id needs the module that registers it, as in {module}:{env}"
-    return (
-        f"{cause}. For another package's id write module:ID, or module:parallel_env for PettingZoo"
-    )
+    return f"{cause}. For one in mine.py, write mine:ID, or mine:parallel_env for PettingZoo"
 
 
 @cache

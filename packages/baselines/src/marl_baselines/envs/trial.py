@@ -39,12 +39,12 @@ class Trial:
         return found | {"spaces": self.spaces, "trace": list(self.trace), "ranges": ranges}
 
     def change_since(self, record: Mapping[str, Any]) -> str:
-        """Say how the environment differs from a recorded one, and name the entry that shows it."""
+        """Say how the environment differs from a recorded one, if it does."""
         if record.get("spaces", self.spaces) != self.spaces:
-            return "spaces"
+            return "has other spaces"
         then = record.get("trace")
         if then and self.trace and not _agree(then, self.trace):
-            return "trace"
+            return "plays differently from the same seed"
         return ""
 
 
@@ -88,7 +88,9 @@ def tried(task: Task, record: Mapping[str, Any] | None = None) -> Trial:
             f"{task.name} plays differently from one seed, so its runs do not repeat; draw all "
             "its random numbers from the seed that reset() is given."
         )
-    team = replace(found.team, single_reward=codec.pays_one_number, narrow=envs.narrow())
+    if narrow := envs.narrow():  # the probe had flags after the features
+        narrow = narrow._replace(columns=narrow.columns[:, : found.team.obs_size])
+    team = replace(found.team, single_reward=codec.pays_one_number, narrow=narrow)
     return replace(found, team=team, trace=trace * repeats, notes=tuple(notes))
 
 

@@ -88,6 +88,8 @@ class RunFolder:
         match table["made_with"]:
             case {"envs": dict(records)} if all(isinstance(x, dict) for x in records.values()):
                 return records
+            case dict(made_with) if "envs" not in made_with:
+                return {}
         raise UserError(f"{self.config_file} is damaged: its made_with is not as marl wrote it")
 
     def metrics(self) -> pd.DataFrame:

@@ -16,11 +16,10 @@ from marl_baselines.runs.metrics import TYPES
 
 
 def check_unchanged(trial: Trial, record: Mapping[str, Any], folder: RunFolder) -> None:
-    if entry := trial.change_since(record):
-        how = "has other spaces" if entry == "spaces" else "plays differently from the same seed"
+    if how := trial.change_since(record):
         raise UserError(
             f"{trial.task.name} is not the environment that {folder.path} was trained on: it "
-            f"{how}. If that change is meant, delete `{entry}` from {folder.config_file}"
+            f"{how}. If that is meant, record it by `marl resume {folder.path} --accept-env`"
         )
 
 
@@ -28,6 +27,7 @@ def check_unchanged(trial: Trial, record: Mapping[str, Any], folder: RunFolder) 
 class Environments:
     folder: RunFolder
     earlier: Mapping[str, Mapping[str, Any]]  # what the folder has recorded, by `env_key`
+    accepting: bool = False  # that they have changed since
     notes: list[str] = field(default_factory=list)  # what the user should know
     _trials: dict[str, Trial] = field(default_factory=dict)
     _rivalries: dict[tuple[str, bool], Rivalry | None] = field(default_factory=dict)
@@ -37,7 +37,7 @@ class Environments:
         if (key := env_key(config.env, config.env_options)) not in self._trials:
             record = self.earlier.get(key)
             self._trials[key] = trial = tried(find_task(config.env, config.env_options), record)
-            check_unchanged(trial, record or {}, self.folder)
+            check_unchanged(trial, {} if self.accepting else record or {}, self.folder)
             if taken := set(trial.team.reports) & TYPES.keys():
                 raise UserError(
                     f"{config.env} reports {min(taken)!r}, which is a column of ours; rename it"
@@ -58,16 +58,17 @@ class Environments:
         if config.eval_length is None and key not in self._ending:
             check_episodes_end(task, team)
             self._ending.add(key)
-        if getattr(self.fitted(config), "reward", "own") != "team":
+        if not config.cooperative and getattr(self.fitted(config), "reward", "own") != "team":
             return
         is_asked = getattr(config, "reward", "") == "team"
         if (key, is_asked) not in self._rivalries:
             self._rivalries[key, is_asked] = rivalry(task, team, *[STEPS] * is_asked)
         if (found := self._rivalries[key, is_asked]) and (found.certain or not is_asked):
-            unless = "" if found.certain else ". If they are one team after all, set reward to team"
+            how = "declare teams in its metadata" if config.cooperative else "set reward to team"
+            unless = "" if found.certain else f". If they are one team after all, {how}"
             raise UserError(
                 f"the agents of {task.name} are rivals, as {found.reason}, and {config.algorithm} "
-                f"would learn from the sum of their rewards; use iql, ippo or mappo with reward "
+                f"would train each for the good of all; use iql, ippo or mappo with reward "
                 f"own, or maddpg{unless}"
             )
 

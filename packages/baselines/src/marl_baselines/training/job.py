@@ -41,21 +41,26 @@ class Job:
     """Making one checks everything and writes nothing."""
 
     def __init__(
-        self, experiment: Experiment, folder: RunFolder, hardware: Hardware, extending: bool = False
+        self,
+        experiment: Experiment,
+        folder: RunFolder,
+        hardware: Hardware,
+        extending: bool = False,
+        accept_env: bool = False,
     ) -> None:
         if experiment.config.tensorboard:
             require_extra("tensorboard", "tensorboard")
         self.folder, self.hardware = folder, hardware
-        self.earlier = folder.experiment() if folder.config_file.exists() else None
-        envs = Environments(folder, folder.env_records() if self.earlier else {})
+        earlier = folder.experiment() if folder.config_file.exists() else None
+        envs = Environments(folder, folder.env_records() if earlier else {}, accept_env)
         self.planner = Planner(hardware, envs.problem, envs.notes)
         experiment = _with_versioned_envs(experiment)
-        if self.earlier:  # its runs keep what they have derived, even where a default has changed
-            experiment = replace(experiment, derived={**self.earlier.derived, **experiment.derived})
+        if earlier:  # its runs keep what they have derived, even where a default has changed
+            experiment = replace(experiment, derived={**earlier.derived, **experiment.derived})
         experiment_text(experiment.completed(), {})  # raises if it cannot be recorded
         for variant, config in experiment.variants.items():
             envs.problem(config)
-            if not (self.earlier and variant in self.earlier.variants):
+            if not (earlier and variant in earlier.variants):
                 envs.check_new(config)
         self.experiment = experiment.completed(envs.fitted)
         self.left = remaining(self.experiment, folder, self.planner, extending)
@@ -65,6 +70,8 @@ class Job:
             "stacks": self.left.records,
         }
         self.made_with["envs"] = envs.records()
+        steps = {x.options.get("steps") for x in (earlier or self.experiment, self.experiment)}
+        self.is_changed = accept_env or len(steps) > 1  # even if there is nothing to train
 
     def summary(self) -> str:
         stacks = self.left.stacks
@@ -88,11 +95,7 @@ class Job:
 
     def run(self, console: Console) -> None:
         """Train what is left. The caller holds the folder's lock."""
-        if (
-            not self.left.stacks
-            and self.earlier
-            and _steps(self.earlier) == _steps(self.experiment)
-        ):
+        if not (self.left.stacks or self.is_changed):
             return self._drop_state()
         self.folder.record(self.experiment, self.made_with)
         journal = Journal(self.folder, self.experiment, self.left.rows)
@@ -132,10 +135,6 @@ class Job:
         if not self.experiment.config.keep_state:
             for checkpoint in self.folder.checkpoints.glob(f"{stack}.safetensors"):
                 checkpoint.unlink()
-
-
-def _steps(experiment: Experiment) -> Any:
-    return experiment.options.get("steps")
 
 
 def _with_versioned_envs(experiment: Experiment) -> Experiment:

@@ -31,11 +31,17 @@ def train_experiment(experiment: Experiment, quiet: bool = False) -> RunFolder:
 
 
 def resume(
-    path: StrPath, *, steps: int | None = None, threads: int | None = None, quiet: bool = False
+    path: StrPath,
+    *,
+    steps: int | None = None,
+    threads: int | None = None,
+    accept_env: bool = False,
+    quiet: bool = False,
 ) -> RunFolder:
     """Finish the runs in a folder, or end them at `steps`, from the step that they have reached on.
 
     Schedules stay as they were, unless they were never set and would outlast a shorter run.
+    An environment that has changed is refused, or with `accept_env` recorded as it is now.
     """
     folder = RunFolder(path)
     experiment = folder.experiment().completed()
@@ -50,7 +56,8 @@ def resume(
         options["steps"] = experiment.options["steps"]
     if threads is not None:
         options["threads"] = threads
-    return _train_and_report(replace(experiment, options=options), folder, quiet, extending=True)
+    experiment = replace(experiment, options=options)
+    return _train_and_report(experiment, folder, quiet, extending=True, accept_env=accept_env)
 
 
 def sweep(
@@ -91,6 +98,7 @@ def carry_out(
     console: Console,
     *,
     extending: bool = False,
+    accept_env: bool = False,
     ray: str | None = None,
 ) -> None:
     with hardware_for(experiment, ray) as hardware:
@@ -98,7 +106,7 @@ def carry_out(
         job = None if folder.config_file.exists() else Job(experiment, folder, hardware)
         with folder.locked():
             if job is None:
-                job = Job(experiment, folder, hardware, extending)
+                job = Job(experiment, folder, hardware, extending, accept_env)
             else:
                 folder.check_unused()
             console.print(job.summary())

@@ -114,7 +114,7 @@ def _check_same_runs(
                 f"{old.seed} {old.variant}; add to a sweep, or choose another --out"
             )
     for old in {run.variant: run for run in earlier.values()}.values():  # one run per config
-        configs = old.config, runs[old.name].config
+        configs = [x.fitted(one_team=True) for x in (old.config, runs[old.name].config)]
         then, now = ({"algorithm": x.algorithm, **x.scheduled().options()} for x in configs)
         for option in then:
             if option in MAY_CHANGE or (extending and option in ("steps", *old.config.schedules())):

@@ -33,6 +33,7 @@ class BicNetConfig(ContinuousConfig):
 
     algorithm, learner = "bicnet", f"{__name__}:BicNet"
     strategies = ("ou", "gaussian", "epsilon", "central-epsilon")
+    cooperative = True
 
     explore: Names = ("ou",)
     envs: Envs = 64

@@ -33,6 +33,7 @@ class CommNetConfig(RolloutConfig):
     """CommNet (Sukhbaatar et al. 2016): agents hear the mean of the others' hidden states."""
 
     algorithm, learner, strategies = "commnet", f"{__name__}:CommNet", ("gumbel",)
+    cooperative = True
 
     explore: Names = strategies
     """It samples from its own softmax."""

@@ -67,7 +67,7 @@ class RialConfig(MessageConfig):
 class DialConfig(MessageConfig):
     """DIAL (Foerster et al. 2016): gradients flow through the bit that an agent sends."""
 
-    algorithm = "dial"
+    algorithm, cooperative = "dial", True
 
     sigma: PerRun[Weight] = 2.0
     """Standard deviation of the noise on a message in training."""
