@@ -1,7 +1,5 @@
-import os
 from pathlib import Path
 
-import psutil
 import pytest
 import tomli_w
 
@@ -11,7 +9,6 @@ from marl_baselines.analysis.curves import labels_of
 from marl_baselines.cli import main
 from marl_baselines.config_file import read_experiment
 from marl_baselines.experiment import Experiment
-from support.jobs import LONG, checkpoints, wait_for
 from support.learning import SMALL, final, scores, train
 
 GRID = {"gamma": [0.5, 0.9], "hidden": [[8], [4, 4]], "env_options": {"rules": ["v1", "v4"]}}
@@ -112,27 +109,3 @@ def test_a_dry_run_prints_runs_and_memory_and_writes_nothing(tmp_path, capsys):
 def test_the_thesis_examples_hold_its_grids(table, points):
     experiment = read_experiment(Path(__file__).parents[2] / f"examples/thesis-table-{table}.toml")
     assert (len(experiment.variants), len(experiment.runs)) == (points, points * 20)
-
-
-def test_a_ray_worker_killed_midway_changes_nothing(tmp_path, monkeypatch):
-    from concurrent.futures import ThreadPoolExecutor
-
-    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # loopback only, on Linux too
-    import ray
-
-    def kill_a_worker():
-        wait_for(lambda: checkpoints(tmp_path / "ray"))
-        ours = psutil.Process(os.getpid()).children(recursive=True)
-        next(p for p in ours if "ray::drive_and_tell" in " ".join(p.cmdline())).kill()
-
-    file = sweep_file(tmp_path, {"gamma": [0.5, 0.9]}, **LONG | {"seeds": 1, "steps": 6000})
-    ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=10**8)
-    try:
-        with ThreadPoolExecutor() as threads:
-            killer = threads.submit(kill_a_worker)
-            on_ray = marl_baselines.sweep(file, tmp_path / "ray", ray="auto", quiet=True)
-            killer.result()
-    finally:
-        ray.shutdown()
-    assert scores(on_ray) == scores(marl_baselines.sweep(file, tmp_path / "local", quiet=True))

@@ -5,6 +5,7 @@ import platform
 import shutil
 import sys
 import sysconfig
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import entry_points, version
 from pathlib import Path
@@ -25,7 +26,27 @@ class Hardware:
     gpu_memory: int = 0  # of each
     cpu_bfloat16: bool = False
     gpu_bfloat16: bool = False
-    remote: bool = False  # a scheduler gives each stack its device, as the only one that it sees
+    nodes: tuple["Hardware", ...] = ()  # of a cluster, those that can train
+
+    @classmethod
+    def cluster(cls, nodes: Sequence["Hardware"]) -> "Hardware":
+        return cls(
+            cores=sum(node.cores for node in nodes),
+            memory=sum(node.memory for node in nodes),
+            gpus=sum(node.gpus for node in nodes),
+            gpu_memory=min(node.gpu_memory for node in nodes),
+            nodes=tuple(nodes),
+        )
+
+    @property
+    def remote(self) -> bool:
+        """Whether a scheduler gives each stack its device, as the only one that it sees."""
+        return bool(self.nodes)
+
+    @property
+    def machines(self) -> tuple["Hardware", ...]:
+        """A cluster's nodes, or this machine alone. A stack must fit on one of them."""
+        return self.nodes or (self,)
 
 
 def local_hardware(config: Config) -> Hardware:

@@ -63,9 +63,9 @@ class Planner:
         if backend.precision == "bfloat16" and chosen == "auto" and not native:
             backend = replace(backend, precision="float32")
             self._changed("it trained in bfloat16, which this hardware lacks")
-        if backend.threads > self.hardware.cores:
+        if backend.threads > (cores := max(self.hardware.machines, key=_room).cores):
             self._changed(f"it trained on {backend.threads} threads a stack, and now has fewer")
-            backend = replace(backend, threads=self.hardware.cores)
+            backend = replace(backend, threads=cores)
         if backend.compiled and (missing := missing_for_compiling()):
             backend = replace(backend, compiled=False)
             self._changed(f"it was compiled, which needs {missing}")
@@ -75,11 +75,13 @@ class Planner:
         """Return how many stacks to train at once: one per GPU, or what cores and memory hold."""
         largest = max(stacks, key=lambda stack: stack.bytes)
         self._check_fits(largest.config, len(largest.runs))
+        machines = [x for x in self.hardware.machines if _room(x) >= largest.bytes]
         if largest.backend.device != "cpu":
-            return min(len(stacks), self.hardware.gpus)
-        by_cores = self.hardware.cores // max(stack.backend.threads for stack in stacks)
-        by_memory = self.hardware.memory // (largest.bytes + PROCESS_BYTES)
-        return max(1, min(len(stacks), by_cores, by_memory))
+            return min(len(stacks), sum(machine.gpus for machine in machines))
+        threads = max(stack.backend.threads for stack in stacks)
+        each = largest.bytes + PROCESS_BYTES
+        places = sum(min(x.cores // threads, x.memory // each) for x in machines)
+        return max(1, min(len(stacks), places))
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -91,22 +93,18 @@ class Planner:
     def _stack(self, runs: Sequence[Run], backend: Backend) -> Stack:
         return self.problem(runs[0].config).stack(runs, backend)
 
-    def _room(self) -> int:
-        """Return the bytes that one stack may take."""
-        if self.hardware.gpus:  # a checkpoint passes through the host's memory
-            return min(int(USABLE_GPU_MEMORY * self.hardware.gpu_memory), self.hardware.memory)
-        return max(0, self.hardware.memory - PROCESS_BYTES)
-
     def _check_fits(self, config: Config, runs: int) -> None:
         needs = self.problem(config).needs.memory
-        if (total := runs * sum(needs.values())) > self._room():
+        room = max(map(_room, self.hardware.machines))
+        if (total := runs * sum(needs.values())) > room:
+            where = " on the largest node" if self.hardware.remote else ""
             worst = max(needs, key=needs.__getitem__)
             fix = (
                 f"lower {worst}, which takes {gib(runs * needs[worst])} at {getattr(config, worst)}"
             )
             raise UserError(
                 f"{'a run' if runs == 1 else f'a stack of {runs} runs'} on {config.env} needs "
-                f"about {gib(total)}, and {gib(self._room())} are free; "
+                f"about {gib(total)}, and {gib(room)} are free{where}; "
                 + ("choose a smaller environment" if worst == "env" else fix)
             )
 
@@ -115,9 +113,13 @@ class Planner:
         config = runs[0].config
         self._check_fits(config, 1)
         needs, devices = self.problem(config).needs, self.hardware.gpus or self.hardware.cores
-        largest = max(1, (self.hardware.memory // devices - PROCESS_BYTES) // needs.bytes)
+        # A stack fits every machine that one run fits, so it can move when its node is lost.
+        machines = [x for x in self.hardware.machines if _room(x) >= needs.bytes]
+        largest = max(
+            1, (min(x.memory // x.cores for x in machines) - PROCESS_BYTES) // needs.bytes
+        )
         if self.hardware.gpus:
-            largest = min(MOST_RUNS_PER_GPU, self._room() // needs.bytes)
+            largest = min(MOST_RUNS_PER_GPU, min(map(_room, machines)) // needs.bytes)
         elif config.tabular:
             by_steps = len(runs) * config.steps // TABULAR_STEPS_PER_CORE
             devices = max(1, min(devices, len(runs) // TABULAR_RUNS_PER_CORE, by_steps))
@@ -155,6 +157,14 @@ class Planner:
             precision=best if config.precision == "auto" else config.precision,
             threads=1 if on_gpu or self.hardware.remote else min(threads, useful),
         )
+
+
+def _room(machine: Hardware) -> int:
+    """Return the bytes that one stack may take on a machine."""
+    host = max(0, machine.memory - PROCESS_BYTES)
+    if machine.gpus:  # a checkpoint passes through the host's memory
+        return min(int(USABLE_GPU_MEMORY * machine.gpu_memory), host)
+    return host
 
 
 def record_of(stack: Stack) -> dict[str, Any]:
