@@ -2,9 +2,12 @@
 
 import os
 import tempfile
+from itertools import chain
 from pathlib import Path
 
 import nox
+from packaging.requirements import Requirement
+from packaging.version import Version
 
 nox.options.sessions = ["lint", "types", "tests"]
 nox.options.reuse_venv = "yes"
@@ -26,6 +29,18 @@ def install(session: nox.Session, *requirements: str) -> None:
     """Install into the session's environment. With `--no-venv`, use the active one as it is."""
     if session.venv_backend != "none":
         session.install(*PINNED, *requirements)
+
+
+def lower_bounds(packages: list[str]) -> list[str]:
+    """Pin what the packages and their extras depend on, at the lowest version that all allow."""
+    bounds: dict[str, list[Version]] = {}
+    for name in packages:
+        project = nox.project.load_toml(f"packages/{name}/pyproject.toml")["project"]
+        extras = project.get("optional-dependencies", {}).values()
+        for needed in map(Requirement, chain(project["dependencies"], *extras)):
+            (bound,) = (x.version for x in needed.specifier if x.operator in (">=", "=="))
+            bounds.setdefault(needed.name, []).append(Version(bound))
+    return [f"{name}=={max(found)}" for name, found in bounds.items() if name != "torch"]
 
 
 def install_peer(session: nox.Session, name: str) -> Path:
@@ -89,6 +104,27 @@ def envs(session: nox.Session, numba: bool, gymnasium: str) -> None:
     session.install(*packages, *old, *GROUPS["tests"])
     folders = [f"tests/{name}" for name in (*ENVIRONMENTS, "contract")]
     session.run("python", "-m", "pytest", *folders, *(session.posargs or ["-n", "2"]))
+
+
+@nox.session
+@nox.parametrize(
+    ("python", "alone"), [nox.param("3.11", False, id="all"), nox.param("3.10", True, id="envs")]
+)
+def lowest(session: nox.Session, alone: bool) -> None:
+    """Test with each direct dependency at its lower bound, but torch, which stays at its pin.
+
+    Each version of torch is gigabytes. The environment packages allow older versions than
+    baselines does, so they are also tested alone. Arguments after `--` go to pytest.
+    """
+    if alone:
+        packages = [f"--editable=packages/{name}" for name in ENVIRONMENTS]
+        install(session, *packages, *lower_bounds([*ENVIRONMENTS]), *GROUPS["tests"])
+        folders = [f"tests/{name}" for name in (*ENVIRONMENTS, "contract")]
+    else:
+        pins, folders = lower_bounds([*ENVIRONMENTS, "baselines"]), []
+        install(session, *EVERYTHING, *pins, *GROUPS["tests"], *GROUPS["extras"])
+        install(session, "--no-deps", *GROUPS["rware"])
+    session.run("python", "-m", "pytest", *(session.posargs or [*folders, "-n", "2"]))
 
 
 @nox.session
