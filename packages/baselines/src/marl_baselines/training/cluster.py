@@ -21,11 +21,13 @@ from marl_baselines.runs.tensor_file import read_notes
 from marl_baselines.training.driver import News, drive
 from marl_baselines.training.hardware import Hardware
 from marl_baselines.training.memory import PROCESS_BYTES, gib
+from marl_baselines.training.pacing import Pacer
 from marl_baselines.training.workers import Events, Report, relay
 
 RETRIES = 5  # of a stack whose worker died. Each goes on from the last checkpoint.
 ASSUMED_GPU_MEMORY = 16 * 2**30  # Ray does not say how much there is
 POLL_SECONDS = 0.2
+SECONDS_PER_NODE_CHECK = 1
 REJOIN_SECONDS = 300  # in which an autoscaler may replace the only node that fits a stack
 
 
@@ -106,7 +108,8 @@ class _Scheduler:
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         self.inbox = _Inbox.options(scheduling_strategy=here).remote()  # type: ignore[attr-defined]
         self.tasks: dict[Any, Attempt] = {}
-        self.begun: set[Attempt] = set()
+        self.begun: dict[Attempt, str] = {}  # with their nodes
+        self.checks = Pacer(SECONDS_PER_NODE_CHECK)
         self.finished: set[str] = set()
         self.steps = dict.fromkeys(self.stacks, 0)
         self.deadline: float | None = None  # while no node fits any stack that is left
@@ -135,10 +138,12 @@ class _Scheduler:
 
     def _poll(self) -> Events:
         ended, _ = ray.wait(list(self.tasks), timeout=POLL_SECONDS)
+        stranded = [task for task in self._on_dead_nodes() if task not in ended]
+        over = [tuple(self.tasks[task]) for task in ended + stranded]
         # A task's last news is in the inbox before the task ends.
-        letters = ray.get(self.inbox.take.remote([tuple(self.tasks[task]) for task in ended]))
-        for attempt, fields in letters:
-            self.begun.add(Attempt(*attempt))
+        letters = ray.get(self.inbox.take.remote(over))
+        for attempt, (node, fields) in letters:
+            self.begun[Attempt(*attempt)] = node
             news = News(*fields)
             self.steps[news.stack] = news.step
             if news.rows and news.step == self.stacks[news.stack].config.last_step:
@@ -146,6 +151,9 @@ class _Scheduler:
             yield news
         for task in ended:
             yield from self._settle(task)
+        for task in stranded:
+            ray.cancel(task, force=True)
+            yield from self._retry(self.tasks.pop(task), "its node is dead")
         if self.folder.stop_file.exists():
             # Those that have not begun have nothing to save, and may never get a node.
             for task in [task for task, attempt in self.tasks.items() if attempt not in self.begun]:
@@ -154,19 +162,31 @@ class _Scheduler:
         elif self.tasks and not letters:
             yield from self._check_nodes()
 
+    def _on_dead_nodes(self) -> list[Any]:
+        """Return the tasks of dead nodes. Ray fails one only when its connection breaks."""
+        if not self.checks.due():
+            return []
+        with self.checks.timed():
+            dead = {node["NodeID"] for node in ray.nodes() if not node["Alive"]}
+        return [task for task, attempt in self.tasks.items() if self.begun.get(attempt) in dead]
+
     def _settle(self, task: Any) -> Events:
-        name, retries = self.tasks.pop(task)
+        attempt = self.tasks.pop(task)
         try:
             ray.get(task)
         except RayTaskError as error:  # Ray's copy of an error carries the worker's traceback
             yield error.cause if isinstance(error.cause, UserError) else error
         except RayError as error:  # the worker or its node is gone
-            if name in self.finished or self.folder.stop_file.exists():
-                return
-            if retries < RETRIES:
-                self._submit(Attempt(name, retries + 1))
-            else:
-                yield self._giving_up(f"a stack lost its worker {retries + 1} times ({error})")
+            yield from self._retry(attempt, str(error))
+
+    def _retry(self, attempt: Attempt, cause: str) -> Events:
+        name, retries = attempt
+        if name in self.finished or self.folder.stop_file.exists():
+            return
+        if retries < RETRIES:
+            self._submit(Attempt(name, retries + 1))
+        else:
+            yield self._giving_up(f"a stack lost its worker {retries + 1} times ({cause})")
 
     def _check_nodes(self) -> Events:
         """Give up, in time, on stacks that no node fits. Ray would keep them waiting for ever."""
@@ -202,9 +222,12 @@ def _fits(needs: Hardware, node: Hardware) -> bool:
 def _drive_on_node(
     attempt: Attempt, pickled: bytes, paths: list[str], folder: RunFolder, inbox: Any
 ) -> None:
+    node = ray.get_runtime_context().get_node_id()
+
     def report(news: News) -> None:
         with suppress(RayActorError):
-            if ray.get(inbox.put.remote(tuple(attempt), tuple(news))):
+            # While a task waits in `ray.get`, Ray lends its core to a further stack.
+            if inbox.put.remote(tuple(attempt), (node, tuple(news))).future().result():
                 return
         # A worker can outlive its node's place in the cluster. The stack's files are then another
         # worker's, and an exception would let this one save on its way out.
