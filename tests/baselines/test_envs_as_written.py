@@ -1,6 +1,7 @@
 """Where an environment's intent is plain, it trains. Otherwise one message names the cause."""
 
 import random
+import sys
 
 import numpy as np
 import pettingzoo
@@ -43,15 +44,28 @@ def test_a_harmless_habit_trains(tmp_path, habit):
         ("converted_env", None, "take turns"),
         ("singleton_env", None, "the same object"),
         ("Endless", None, "went on for 100,000 steps"),
-        ("rware-tiny-2ag-v9", None, "rware:rware-tiny-2ag-v9"),
+        ("nashpy-duel-v0", None, "nashpy:nashpy-duel-v0"),
         ("Foraging-3x3-2p-5f-v4", None, "impossible"),
     ],
 )
 def test_a_mistake_is_named_before_anything_is_written(tmp_path, monkeypatch, env, habit, named):
     monkeypatch.setattr("marl_baselines.envs.survey.SECONDS", 1_000)
+    monkeypatch.delitem(sys.modules, "nashpy", raising=False)
     with pytest.raises(UserError, match=named) as raised:
         trained(tmp_path / "out", "ippo", env, 64, env_options={"habit": habit} if habit else {})
     assert "parallelizable" not in str(raised.value)
+    assert not (tmp_path / "out").exists()
+
+
+def test_observations_that_no_table_holds_are_refused_at_the_start(tmp_path):
+    with pytest.raises(UserError, match="must be whole numbers"):
+        trained(
+            tmp_path / "out",
+            "tabular-iql",
+            "Meter",
+            8,
+            env_options={"bound": 1, "readings": (0, 0.5)},
+        )
     assert not (tmp_path / "out").exists()
 
 

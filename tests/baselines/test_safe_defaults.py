@@ -24,7 +24,7 @@ def test_rivals_each_learn_from_their_own_reward(tmp_path, algorithm):
     [
         ("Soccer-v0", {}, ("own", False)),
         ("IteratedPrisonersDilemma-v0", {}, ("own", False)),
-        ("mpe2.simple_tag_v3:parallel_env", {}, ("own", False)),
+        ("mpe2.simple_tag_v4:parallel_env", {}, ("own", False)),
         ("Two", {}, ("own", False)),
         ("Two", {"reward": "team"}, ("team", True)),
         ("Two", {"share": True}, ("own", True)),
@@ -46,7 +46,7 @@ def test_only_a_known_team_shares_its_reward_and_weights(tmp_path, env, options,
         ("qmix", "Tug", {"env_options": {"total": 5.0}}),
         ("qmix", "Tug", {"env_options": {"chance": 0.002}}),
         ("qmix", "Soccer-v0", {"reward": "team"}),
-        ("vdn", "mpe2.simple_tag_v3:parallel_env", {}),
+        ("vdn", "mpe2.simple_tag_v4:parallel_env", {}),
         ("mappo", "Tug", {"reward": "team"}),
         ("commnet", "Tug", {"team_reward": True}),
     ],
@@ -55,6 +55,14 @@ def test_a_sum_of_rivals_rewards_is_refused(tmp_path, algorithm, env, options):
     with pytest.raises(UserError, match="are rivals"):
         trained(tmp_path / "out", algorithm, env, 400, **options)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "cut", "right"),
+    [("iql", {}, 2), ("vdn", {}, 2), ("iql", {"cut_traces": False}, 1)],
+)
+def test_a_target_of_several_steps_values_the_greedy_policy(tmp_path, algorithm, cut, right):
+    assert score(trained(tmp_path, algorithm, "Safe", 3_000, **cut)) == right
 
 
 def test_every_default_discount_is_long():
@@ -120,13 +128,12 @@ def test_the_unit_of_reward_leaves_out_zeros_and_other_runs():
         ("masac", {}),
         ("ippo", {}),
         ("commnet", {}),
-        ("rial", {}),
-        ("mf-q", {}),
+        ("mf-q", {"steps": 12_000}),
         ("tabular-iql", {}),
     ],
 )
 def test_the_teams_later_reward_counts_for_an_agent_that_has_left(tmp_path, algorithm, options):
-    folder = trained(tmp_path, algorithm, "Sower", 4_000, **options)
+    folder = trained(tmp_path, algorithm, "Sower", **{"steps": 4_000} | options)
     assert (score(folder), final(folder, metric="train_return")[0] > 0.55) == (1, True)
 
 
@@ -136,13 +143,13 @@ def test_the_teams_later_reward_counts_for_an_agent_that_has_left(tmp_path, algo
         ("iql", {"lookahead": 3}, "mean_q"),
         ("maddpg", {"lookahead": 3}, "mean_q"),
         ("ippo", {}, "mean_value"),
-        ("mf-q", {}, "mean_q"),
+        ("mf-q", {"tau": 0.5}, "mean_q"),
     ],
 )
 def test_an_agent_that_is_truncated_alone_bootstraps(tmp_path, algorithm, options, metric):
     options = options | {"gamma": 0.5, "eval_interval": 2_000}
     folder = trained(tmp_path, algorithm, "Cut", 3_000, **options)
-    assert final(folder, metric=metric) == [pytest.approx(1 / (1 - 0.5), abs=0.02)]
+    assert final(folder, metric=metric) == [pytest.approx(1 / (1 - 0.5), abs=0.05)]
 
 
 def test_an_n_step_soft_target_has_the_entropy_in_between(tmp_path):

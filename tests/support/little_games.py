@@ -81,6 +81,21 @@ class Tug(Two):
         return self.view(), [first, self.total - first], True, False, {}
 
 
+class Safe(Two):
+    """The first agent takes 1 at once, or 2 after three right moves. A wrong one costs 6."""
+
+    observation_space, action_space = Tuple([Discrete(4)] * 2), Tuple([Discrete(4)] * 2)
+
+    def view(self):
+        return self.time, self.time
+
+    def step(self, actions):
+        self.time += 1
+        is_right = actions[0] == self.time
+        reward = 2.0 * (self.time == 3) if is_right else 1.0 if self.time == 1 else -6.0
+        return self.view(), [reward, 0.0], not is_right or self.time == 3, False, {}
+
+
 class Camera(Two):
     """The coin is the brightness of an image. In a Dict, a float of no meaning comes with it."""
 

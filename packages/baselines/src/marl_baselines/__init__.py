@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from marl_baselines.reproductions.study import reproduce
     from marl_baselines.training.launch import resume, sweep, train
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Greedy",
     "MaddpgConfig",

@@ -22,10 +22,10 @@ def cause_of(error: Exception) -> str:
     """Describe an error from other people's code in one line, with the place that raised it."""
     if isinstance(error, UserError):
         return str(error)
-    places = "".join(
-        f" ({x.filename}, line {x.lineno})" for x in extract_tb(error.__traceback__)[-1:]
-    )
-    return f"{type(error).__name__}: {error}".removesuffix(": ")[:1_000] + places
+    frames = extract_tb(error.__traceback__)[-1:]
+    text = str(error) or "".join(str(frame.line) for frame in frames)  # as for a bare `assert`
+    place = "".join(f" ({frame.filename}, line {frame.lineno})" for frame in frames)
+    return f"{type(error).__name__}: {text:.1000}{place}"
 
 
 def require_extra(module: str, extra: str) -> None:

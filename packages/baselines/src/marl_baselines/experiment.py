@@ -98,7 +98,7 @@ class Experiment:
         options = dict(given)
         for basis in self.bases(given):
             for name, value in self.derived.get(basis, {}).items():
-                if _is_open(options.get(name)):
+                if _is_open(options, name):
                     options[name] = value
                 elif isinstance(value, dict) and isinstance(options[name], dict):
                     options[name] = value | options[name]
@@ -107,7 +107,7 @@ class Experiment:
     def bases(self, given: Options) -> tuple[str, str]:
         """Return a point's keys in `derived`: that of its environment, and that of its steps."""
         names = ["preset", "opponent", *["reward"] * ("reward" in self.grid)]
-        more = described({x: given[x] for x in names if not _is_open(given.get(x))})
+        more = described({x: given[x] for x in names if not _is_open(given, x)})
         game = env_key(given.get("env"), given.get("env_options", {}))
         steps = given["steps"] if "steps" in given else config_class(self.algorithm).steps
         return f"{game} {more}".strip(), f"steps={steps}".removesuffix(".0")
@@ -164,11 +164,11 @@ class Experiment:
             if not derived.keys() >= set(bases := self.bases(given)):
                 values = fitted(config).scheduled().options()
                 for basis, names in zip(bases, followers, strict=True):
-                    unset = [x for x in names if _is_open(given.get(x)) or x == "opponent_options"]
+                    unset = [x for x in names if _is_open(given, x) or x == "opponent_options"]
                     derived[basis] = {x: values[x] for x in unset if values[x] not in (None, {})}
         options = self.config.options() | {"out": None}
         for name in (*followers[0], *followers[1]):
-            if _is_open(self.options.get(name)):
+            if _is_open(self.options, name):
                 del options[name]
         if "opponent_options" in options:
             options["opponent_options"] = self.options["opponent_options"]
@@ -191,8 +191,9 @@ class Experiment:
         return replace(changed, derived={**changed.derived, new: ends})
 
 
-def _is_open(value: Any) -> bool:
-    return value is None or (isinstance(value, str) and value == "auto")
+def _is_open(given: Options, name: str) -> bool:
+    """Say whether an option is left to follow from others."""
+    return given.get(name) is None or (name in ("preset", "reward") and given[name] == "auto")
 
 
 def env_key(env: Any, options: Any) -> str:

@@ -15,11 +15,14 @@ _OLD_DEFAULTS: dict[str, dict[str, Any]] = {
     _NETWORKS: {"scale_by": "bounds", "scale_rewards": False},
     "maddpg masac": {"gamma": 0.8},
     "iql vdn qmix ippo mappo": {"gamma": 0.9, "reward": "team", "share": True},
-    "bicnet": {"scale_obs": False, "logit_penalty": 0.2},
+    "maddpg masac iql vdn qmix ippo mappo bicnet": {"precision": "auto"},
+    "iql vdn qmix": {"cut_traces": False},
+    "bicnet": {"scale_obs": False, "logit_penalty": 0.2, "lookahead": 3},
     "commnet": {"gamma": 0.5},
     "mf-q mf-ac": {"gamma": 0.95},
     "mf-ac": {"entropy": 0.1},
-    "shared-dqn": {"gamma": 0.9, "reward_scale": 12.0},
+    "shared-dqn": {"gamma": 0.9, "reward_scale": 12.0, "eval_length": 50},
+    "clean stateless-mf-q stateless-mf-ac": {"eval_length": 100},
     _Q_LEARNERS: {"gamma": 0.9},
 }
 _STEPS_PER_SCHEDULE = {

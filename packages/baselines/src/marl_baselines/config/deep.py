@@ -27,7 +27,7 @@ class DeepConfig(Config):
     """Learn from rewards in units of their root mean square so far, zeros left out."""
     compile: Literal["auto", "on", "off"] = "auto"
     """Whether to use `torch.compile`. `auto` does where the job is long enough to repay it."""
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    precision: Literal["auto", "float32", "bfloat16"] = "float32"
     """The type of the matrix products in updates. `auto` takes bfloat16 where the hardware has
     instructions for it. Weights, acting and evaluation are always float32."""
 

@@ -1,7 +1,7 @@
 """The options of the algorithms that learn from their latest few steps."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from marl_baselines.config.base import Envs, PerRun, Positive, Rate, Share
 from marl_baselines.config.deep import DeepConfig, Length
@@ -12,7 +12,6 @@ from marl_baselines.errors import UserError
 class RolloutConfig(DeepConfig):
     envs: Envs = 32
     max_grad_norm: PerRun[Positive] = 10.0
-    precision: Literal["auto", "float32", "bfloat16"] = "float32"
     rollout: Length = 20
     """Steps of each environment per update. Gradients flow back through no more than these."""
     lr: PerRun[Rate] = 1e-3

@@ -19,6 +19,12 @@ class Numbering(NamedTuple):
     places: NDArray[np.float64]
     states: int  # of the agent with the most
 
+    def holds(self, rows: NDArray[Any], masked: bool) -> bool:
+        """Say whether the rows [..., N, D] of agents that act are whole numbers within bounds."""
+        features = rows[..., : self.low.shape[1]]
+        fits = np.clip(features, self.low, self.high).round() == features
+        return bool((fits.all(-1) | (masked & (rows[..., -1] == 0))).all())
+
     def of(self, rows: NDArray[Any]) -> NDArray[np.int64]:
         """Map rows [..., N, D] to states [..., N]."""
         digits = np.clip(rows[..., : self.low.shape[1]], self.low, self.high) - self.low

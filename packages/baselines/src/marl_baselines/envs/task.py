@@ -109,9 +109,12 @@ class Task:
             cause = str(error) if is_plain and str(error) else cause_of(error)
             # Gymnasium repeats every option of the spec after the cause.
             cause = cause.partition(" was raised from the environment creator")[0]
-            if (
-                "is_parallelizable" in cause
-            ):  # PettingZoo's advice would train on stale observations
+            if "assert env.spec" in cause:  # Gymnasium's own, as with VMAS's wrappers
+                cause = (
+                    "gymnasium.make needs its unwrapped to be a Gymnasium env; name a function "
+                    "that makes it instead, as module:make_env"
+                )
+            if "is_parallelizable" in cause:  # PettingZoo's advice would give stale observations
                 from marl_baselines.envs.zoo import TURNS
 
                 cause = TURNS

@@ -71,10 +71,10 @@ def tried(task: Task, record: Mapping[str, Any] | None = None) -> Trial:
         codec, team = envs.codec, envs.codec.team
         if team.agents * team.obs_size > MOST_NUMBERS and team.crowd:
             return Trial(task, team, _digest(codec))
-        trace = _trace(envs, team)
+        trace, fit_a_table = _trace(envs, team)
         used = envs.adapters[0].randomness.used() if isinstance(envs, LoopedVector) else []
         with closing(probe.one()) as twin:
-            repeats = _agree(trace, _trace(twin, team))
+            repeats = _agree(trace, _trace(twin, team)[0])
             inner = [
                 x.adapters[0].env.unwrapped for x in (envs, twin) if isinstance(x, LoopedVector)
             ]
@@ -91,21 +91,26 @@ def tried(task: Task, record: Mapping[str, Any] | None = None) -> Trial:
     if narrow := envs.narrow():  # the probe had flags after the features
         narrow = narrow._replace(columns=narrow.columns[:, : found.team.obs_size])
     team = replace(found.team, single_reward=codec.pays_one_number, narrow=narrow)
+    team = team if fit_a_table else replace(team, numbering=None)
     return replace(found, team=team, trace=trace * repeats, notes=tuple(notes))
 
 
-def _trace(envs: Vector, team: Team) -> tuple[float, ...]:
-    """Check each step. Return weighted sums of observations, rewards and ends, with their sizes."""
-    weights, sums = np.random.default_rng(1), np.zeros((3, 2))
+def _trace(envs: Vector, team: Team) -> tuple[tuple[float, ...], bool]:
+    """Check each step. Return weighted sums of observations, rewards and ends, with their sizes.
+
+    Also say whether a table could hold all the observations.
+    """
+    weights, sums, fit = np.random.default_rng(1), np.zeros((3, 2)), True
     for obs, outcome in islice(random_play(envs, team), STEPS):
         if fault := not_finite(outcome.reward, "reward") or not_finite(obs, "observation"):
             raise UserError(f"expected finite rewards and observations, but {fault[0]}")
         envs.reports()
+        fit = fit and team.numbering is not None and team.numbering.holds(obs, team.masked)
         ends = np.array([outcome.terminated, outcome.timed_out])
         for at, values in enumerate([obs[..., : team.features], outcome.reward, ends]):
             weighted: NDArray[Any] = values * weights.uniform(1, 2, values.shape)
             sums[at] += weighted.sum(), abs(weighted).sum()
-    return tuple(sums.ravel().tolist())
+    return tuple(sums.ravel().tolist()), fit
 
 
 def _agree(first: Any, second: Any) -> bool:

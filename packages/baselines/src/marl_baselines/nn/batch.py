@@ -35,7 +35,7 @@ class Window(NamedTuple):
 
     steps: Batch  # of T * B transitions, the first step of all environments first
     follows: Tensor  # [R, 1, T, B] bool: the step goes on from the one before it
-    truncated: Tensor | None = None  # [R, 1, T * B] bool: for some agent, while others play on
+    cut: Tensor | None = None  # [R, 1, T * B] bool: an n-step target bootstraps after this step
 
     def weighted(self, weights: Tensor) -> "Window":
         """Scale the losses of each environment's steps by `weights` [R, B]."""
@@ -58,8 +58,8 @@ class Window(NamedTuple):
         for ahead in range(1, lookahead):
             step = self.steps.span(ahead * size, count)
             going = going & follows.narrow(2, ahead * size, count)
-            if self.truncated is not None:  # that agent must bootstrap from this joint observation
-                going = going & ~self.truncated.narrow(2, (ahead - 1) * size, count)
+            if self.cut is not None:
+                going = going & ~self.cut.narrow(2, (ahead - 1) * size, count)
             horizon = horizon + going
             total = total._replace(
                 reward=total.reward + (going & ~total.terminated) * gamma**ahead * step.reward,

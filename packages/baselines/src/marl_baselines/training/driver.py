@@ -88,16 +88,16 @@ class Driver:
 
     def _pause(self) -> None:
         """Do what goes by the clock. None of it changes the results."""
-        if self.saves.due():
-            with self.saves.timed():
-                self._save()
-        if self.news.due():
+        if self.news.due():  # first, since a worker that was given up must not save
             with self.news.timed():
                 self.report(News(self.stack.name, self.step))
                 stop = self.folder.stop_file.exists()
             if stop:
                 self._save()
                 raise Stopped
+        if self.saves.due():
+            with self.saves.timed():
+                self._save()
 
     def _evaluate(self) -> list[Row]:
         seconds = round(time.monotonic() - self.began, 2)

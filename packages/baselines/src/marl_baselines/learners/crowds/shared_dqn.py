@@ -52,7 +52,6 @@ class SharedDqnConfig(DeepConfig, EpsilonConfig):
     eval_interval: Count = 250
     eval_episodes: Envs = 1
     final_episodes: Episodes = 1
-    eval_length: Envs = 50
     epsilon_start: PerRun[Share] = 0.1
     hidden: Widths = (32, 32)
     max_grad_norm: PerRun[Positive] = 10.0

@@ -27,7 +27,6 @@ class StatelessConfig(Config):
     eval_interval: Count = 50
     eval_episodes: Envs = 1
     final_episodes: Episodes = 1
-    eval_length: Envs = 100
     device: Literal["auto", "cpu"] = "auto"
     """These always learn on the CPU."""
 

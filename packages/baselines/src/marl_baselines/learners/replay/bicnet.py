@@ -13,7 +13,7 @@ from torch import Tensor
 
 from marl_baselines.config.base import Count, Envs, Names, PerRun, Positive, Rate, Steps, Weight
 from marl_baselines.config.deep import BatchSize, Width
-from marl_baselines.config.replay import ContinuousConfig, Lookahead, ReplayConfig, ReplaySize
+from marl_baselines.config.replay import ContinuousConfig, ReplayConfig, ReplaySize
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
@@ -46,7 +46,6 @@ class BicNetConfig(ContinuousConfig):
     update_interval: Count = 32
     replay_size: ReplaySize = 200_000
     warmup_steps: Steps = 5_000
-    lookahead: Lookahead = 3
     tau: PerRun[Rate] = 0.01
     critic_lr: PerRun[Rate] = 1e-3
     anneal: PerRun[Rate] = 0.1

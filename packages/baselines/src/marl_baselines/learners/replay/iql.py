@@ -51,6 +51,9 @@ class IqlConfig(TeamConfig, ReplayConfig):
     temperature_end: PerRun[Positive] = 0.003
     batch_size: BatchSize = 512
     lookahead: Lookahead = 3
+    cut_traces: bool = True
+    """End a target of several steps before an action that is not greedy (Watkins 1989), so that
+    it values the greedy policy and not the one that explored."""
     lr: PerRun[Rate] = 3e-3
     """Adam's rate."""
     sequence: Annotated[Length, OnlyWith("recurrent")] = 8
@@ -116,11 +119,22 @@ class Iql(ReplayLearner):
         )
         return window._replace(steps=steps)
 
+    def on_policy(self, window: Window) -> Window:
+        """Cut each n-step target before the first joint action that is no longer greedy."""
+        if not self.config.cut_traces or self.lookahead == 1:
+            return window
+        size = window.follows.shape[-1]
+        obs, action = window.steps.obs[:, :, size:].detach(), window.steps.action[:, :, size:]
+        is_greedy = taken(action, self.agents.head.fast(obs).argmax(-1))
+        explores = (self.actions.present(obs)[..., 0] > is_greedy).any(1, keepdim=True)
+        cut = torch.nn.functional.pad(explores, (0, size))
+        return window._replace(cut=cut if window.cut is None else cut | window.cut)
+
     def update(self, window: Window, step: Tensor) -> Learned:
         mask_rng, strategy_rng = [keys.next() for keys in self.noise]
 
         def loss(nets: Mapping[str, Any]) -> tuple[Tensor, tuple[Learned, Tensor]]:
-            recalled = self.recalled(nets, window)
+            recalled = self.on_policy(self.recalled(nets, window))
             batch = self.transitions(recalled._replace(steps=self.paid(recalled.steps)))
             after = batch.next_obs.detach()
             best = self.agents.head.fast(after).argmax(-1)

@@ -150,7 +150,7 @@ class Replay:
         per_agent = (self.team.agents, self.team.obs_size)
         obs, next_obs = (x.unflatten(1, per_agent).mT for x in (self._read(before)[0], next_obs))
         ended, present = terminated > 0, (step < self.steps).flatten(1)[:, None].to(reward.dtype)
-        truncated = None
+        truncated = None  # for some agent, while others play on
         if self.team.masked:
             has_future = next_obs[..., self.team.legal].sum(-1) > 0
             truncated = (has_future & (next_obs[..., -1] == 0)).any(1, keepdim=True)

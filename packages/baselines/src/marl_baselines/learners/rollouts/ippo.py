@@ -7,7 +7,7 @@ A is the generalised advantage (Schulman et al. 2016): a lambda-return, less the
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import torch
 from annotated_types import Ge, Le
@@ -48,7 +48,6 @@ class IppoConfig(TeamConfig, RolloutConfig):
     rollout: Length = 16
     hidden: Widths = (128, 128)
     max_grad_norm: PerRun[Positive] = 0.5
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
     anneal: PerRun[Rate] = 0.1
     lr: PerRun[Rate] = 2e-3
     epochs: Annotated[int, Ge(1), Le(100)] = 2
