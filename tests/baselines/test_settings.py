@@ -245,5 +245,6 @@ def test_a_changed_env_is_noticed(tmp_path, monkeypatch, change, named):
 def test_a_change_that_is_meant_can_be_accepted(tmp_path, monkeypatch):
     folder = trained(tmp_path, "tabular-iql", "Two", 8)
     monkeypatch.setattr(little_games, "Two", little_games.Tug)
+    assert marl_baselines.evaluate(folder, episodes=5, accept_env=True)["mean"].item() == 0
     assert marl_baselines.resume(folder, steps=16, accept_env=True).metrics()["step"].max() == 16
     assert marl_baselines.evaluate(folder, episodes=5)["mean"].item() == 0

@@ -57,6 +57,7 @@ def evaluate(
     explore: str | None = None,
     seed: int | None = None,
     variant: str | None = None,
+    accept_env: bool = False,
     json: bool = False,
 ) -> None:
     """Score the saved policies on fresh episodes.
@@ -68,11 +69,13 @@ def evaluate(
         explore: Only this strategy.
         seed: Only this seed.
         variant: Only the points of a sweep with these `name=value` words.
+        accept_env: Go on even if the environment plays otherwise than in training.
         json: Print JSON.
     """
     with _notes_on_stderr():
+        runs: dict[str, Any] = {"explore": explore, "seed": seed, "variant": variant}
         table = marl_baselines.evaluate(
-            folder, episodes=episodes, metric=metric, explore=explore, seed=seed, variant=variant
+            folder, episodes=episodes, metric=metric, accept_env=accept_env, **runs
         )
     _print_table(table, "json" if json else "terminal")
 

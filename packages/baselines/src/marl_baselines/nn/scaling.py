@@ -129,13 +129,13 @@ class RunningScale:
     """Standardises each run's returns by their recent mean and spread (Yu et al. 2022)."""
 
     def __init__(self, moments: Tensor) -> None:
-        self.moments = moments  # [R, 3]: running means of 1, the returns and their squares
+        self.moments = moments  # [R, N or 1, 3]: running means of 1, the returns and their squares
 
     def add(self, mean: Tensor, mean_square: Tensor) -> None:
-        self.moments.lerp_(torch.cat([torch.ones_like(mean), mean, mean_square], dim=1), RECENT)
+        self.moments.lerp_(torch.stack([torch.ones_like(mean), mean, mean_square], dim=-1), RECENT)
 
     def _mean_and_spread(self) -> tuple[Tensor, Tensor]:
-        weight, total, squares = self.moments[..., None, None].unbind(1)  # [R, 1, 1]
+        weight, total, squares = self.moments[..., None].unbind(2)  # [R, N or 1, 1]
         mean, mean_square = total / weight.clamp(min=RECENT), squares / weight.clamp(min=RECENT)
         return mean, (mean_square - mean.square()).clamp(min=LEAST_SPREAD**2).sqrt()
 

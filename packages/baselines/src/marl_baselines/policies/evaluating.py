@@ -26,8 +26,12 @@ def evaluate(
     explore: str | None = None,
     seed: int | None = None,
     variant: str | None = None,
+    accept_env: bool = False,
 ) -> pd.DataFrame:
-    """Play episodes that no run has met, in every mode. Returns a row per strategy and mode."""
+    """Play episodes that no run has met, in every mode. Returns a row per strategy and mode.
+
+    An environment that plays otherwise than in training is refused, but for `accept_env`.
+    """
     if not 1 <= episodes <= MOST_EPISODES:
         raise UserError(f"episodes must be from 1 to {MOST_EPISODES:,}, got {episodes}")
     folder, rows = RunFolder(path), []
@@ -41,7 +45,7 @@ def evaluate(
         alike = list(group)
         for first in range(0, len(alike), at_once):
             runs = alike[first : first + at_once]
-            learner = restored(folder, runs)
+            learner = restored(folder, runs, playing=not accept_env)
             failed, backend = learner.failed(), learner.stack.backend
             with (
                 backend.active(),

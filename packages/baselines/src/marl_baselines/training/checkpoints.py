@@ -14,31 +14,36 @@ ROWS_AT_ONCE = 10_000
 
 
 def load_checkpoint(path: Path, collector: Collector, version: int) -> None:
-    is_old = version < 3 and isinstance(collector, ReplayCollector)
-    load_tensors(path, _with_scaled_rows(collector) if is_old else collector.tensors())  # type: ignore[arg-type]
+    load_tensors(path, _as_in_format_2(collector) if version <= 2 else collector.tensors())
 
 
-def _with_scaled_rows(collector: ReplayCollector) -> Iterator[tuple[str, Tensor]]:
-    """Formats 1 and 2 stored a replay's observations scaled, and all as floats."""
-    replay, scaling = collector.replay, collector.scaling
-    centre, factor = scaling.centre[0].flatten(), scaling.factor[0].flatten()  # alike for all runs
+def _as_in_format_2(collector: Collector) -> Iterator[tuple[str, Tensor]]:
+    """Yield what formats 1 and 2 stored. Once one is filled, it is brought into today's form."""
     for name, target in collector.tensors():
         kind, _, run = name.rpartition(".")
-        if kind == "replay.rows":
-            width = len(centre) + sum(replay.fields[1:])
-            yield (
-                name,
-                (
-                    old := target
-                    if width == target.shape[1]
-                    else target.new_empty(len(target), width)
-                ),
+        if name == "0.moments":  # PPO's, which all agents shared
+            yield name, (pooled := target[:, 0].clone())
+            target.copy_(pooled[:, None])
+        elif kind == "replay.rows" and isinstance(collector, ReplayCollector):
+            width = collector.team.agents * collector.team.obs_size + sum(
+                collector.replay.fields[1:]
             )
-            for first in range(0, len(old), ROWS_AT_ONCE):
-                rows = slice(first, min(len(old), first + ROWS_AT_ONCE))
-                scaled, rest = old[rows].tensor_split([len(centre)], dim=1)
-                obs = scaled / factor + centre
-                obs = torch.where((obs.round() - centre) * factor == scaled, obs.round(), obs)
-                replay.write((int(run), rows), obs, rest)
+            rows = target if width == target.shape[1] else target.new_empty(len(target), width)
+            yield name, rows
+            _store_unscaled(collector, int(run), rows)
         elif kind != "replay.narrow":
             yield name, target
+
+
+def _store_unscaled(collector: ReplayCollector, run: int, rows: Tensor) -> None:
+    """Take a replay's rows with all their observations as scaled floats."""
+    centre, factor = (
+        collector.scaling.centre[run].flatten(),
+        collector.scaling.factor[run].flatten(),
+    )
+    for first in range(0, len(rows), ROWS_AT_ONCE):
+        some = slice(first, min(len(rows), first + ROWS_AT_ONCE))
+        scaled, rest = rows[some].tensor_split([len(centre)], dim=1)
+        obs = scaled / factor + centre
+        obs = torch.where((obs.round() - centre) * factor == scaled, obs.round(), obs)
+        collector.replay.write((run, some), obs, rest)

@@ -78,7 +78,10 @@ class Ippo(PolicyLearner):
         self.config = config = stack.config_as(IppoConfig)
         self.agents = agents = Agents(self.networks, "actor")
         self.critic, self.memory_size = self.new_critic(), agents.memory_size
-        self.scale = RunningScale(self.networks.keep("moments", torch.zeros(len(stack.runs), 3)))
+        # Rivals' returns lie far apart, and pooled statistics would drown each one's own spread.
+        pools = stack.team.agents if config.reward == "own" else 1
+        moments = torch.zeros(len(stack.runs), pools, 3)
+        self.scale = RunningScale(self.networks.keep("moments", moments))
         self.gamma, self.trace, self.clip, self.entropy = (
             stack.option(name) for name in ("gamma", "trace", "clip", "entropy")
         )
@@ -131,9 +134,10 @@ class Ippo(PolicyLearner):
         """Work out what the `passes` of `improve` train on."""
         self.anneal(rollout.step)
         advantage, returns = self.advantages(rollout)
-        self.scale.add(rollout.mean(returns), rollout.mean(returns.square()))
-        centred = advantage - rollout.mean(advantage)[..., None, None]
-        spread = rollout.mean(centred.square()).sqrt()[..., None, None]
+        mean = rollout.own_means if self.config.reward == "own" else rollout.mean
+        self.scale.add(mean(returns), mean(returns.square()))
+        centred = advantage - mean(advantage)[..., None, None]
+        spread = mean(centred.square()).sqrt()[..., None, None]
         seen = rollout.obs[:, :, :-1].flatten(2, 3), rollout.memory[:, :, 1:].flatten(2, 3)
         inputs = self.agents.inputs(*seen)
         action = one_hot(rollout.action.flatten(2), self.stack.team.actions)

@@ -75,3 +75,7 @@ class Rollout(NamedTuple):
     def mean(self, values: Tensor) -> Tensor:
         """Average [R, N, T, E] over the agents that acted. Returns [R, 1]."""
         return weighted_mean(values, self.present)
+
+    def own_means(self, values: Tensor) -> Tensor:
+        """Average [R, N, T, E] over the steps on which each agent acted. Returns [R, N]."""
+        return (values * self.present).sum((2, 3)) / self.present.sum((2, 3)).clamp(min=1)
