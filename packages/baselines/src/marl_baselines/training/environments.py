@@ -19,7 +19,7 @@ def check_unchanged(trial: Trial, record: Mapping[str, Any], folder: RunFolder) 
     if how := trial.change_since(record):
         raise UserError(
             f"{trial.task.name} is not the environment that {folder.path} was trained on: it "
-            f"{how}. If that is meant, pass --accept-env to resume, which records it, or to evaluate"
+            f"{how}. If that is meant, give resume or evaluate --accept-env"
         )
 
 
