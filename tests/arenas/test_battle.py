@@ -44,7 +44,7 @@ def test_wrappers_find_a_seeded_generator_and_gymnasiums_time_limit():
     assert draws[0] == draws[1] != draws[2]
     assert env.unwrapped.max_cycles == 130
     assert env.metadata["ranges"] == {"red_kills": [0, 12], "blue_kills": [0, 12]}
-    assert "seed_bits" not in env.metadata
+    assert env.metadata["seed_bits"] == 31
 
 
 def test_what_would_crash_the_engine_is_refused():

@@ -133,7 +133,7 @@ def test_a_module_that_workers_lack_is_named(two_cores, tmp_path, monkeypatch):
 
 
 def test_when_a_stack_fails_the_others_save(two_cores, tmp_path):
-    with pytest.raises(ArithmeticError, match="the game broke"):
+    with pytest.raises(UserError, match="the game broke"):
         sweep(tmp_path, ["raises", "trains"], ray="auto", **ENDLESS)
     assert_saved(tmp_path, "trains")
 

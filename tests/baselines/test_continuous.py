@@ -67,10 +67,11 @@ def test_noise_has_its_scale_and_its_memory(explore, echo):
     assert np.corrcoef(drawn[-1].flatten(), drawn[-2].flatten())[0, 1] == pytest.approx(
         echo, abs=0.03
     )
-    strategy.forget(ended := torch.arange(4000)[None] < 2000)
+    ended = torch.arange(4000)[None] < 2000
+    strategy.forget(ended)
     first = strategy.act(lambda _: torch.zeros(1, 2, 4000, 2), obs, step, keys.next())
-    assert first[0, :, ended[0]].std() == pytest.approx(0.05, rel=0.03)
-    assert first[0, :, ~ended[0]].std() == pytest.approx(drawn[-1].std(), rel=0.05)
+    assert first[0, :, :2000].std() == pytest.approx(0.05, rel=0.03)
+    assert first[0, :, 2000:].std().item() == pytest.approx(drawn[-1].std().item(), rel=0.05)
 
 
 def team_of(channel="gru", **options):

@@ -105,20 +105,32 @@ def test_a_shared_reward_counts_once_whoever_is_paid_it(tmp_path):
     assert table["mean"].tolist() == [1, pytest.approx(0.5, abs=0.1)]
 
 
-@pytest.mark.parametrize("source", ["numpy", "random", "torch", "old"])
+@pytest.mark.parametrize("source", ["numpy", "random", "torch", "old", "anew", "when made"])
 def test_a_run_follows_from_its_seed_whatever_generator_the_env_uses(tmp_path, source):
     def states():
         legacy = np.random.get_state()  # noqa: NPY002
         return random.getstate(), legacy[1].tobytes(), legacy[2], torch.get_rng_state().tolist()
 
-    before, game = states(), {"env_options": {"source": source}}
+    game = {"env_options": {"source": source}}
     both = trained(tmp_path / "a", "tabular-iql", "Gambler", 80, seeds=2, **game).metrics()
-    assert states() == before
+    before = states()  # now that all is imported and compiled
     alone = trained(tmp_path / "b", "tabular-iql", "Gambler", 80, first_seed=1, **game)
+    assert states() == before
     assert both.query("seed == 1").reset_index(drop=True).drop(
         columns="seconds"
     ).to_csv() == scores(alone)
     assert both["return"].nunique() > 2
+
+
+def test_a_single_0_is_no_sign_of_one_team(tmp_path, monkeypatch):
+    def step(env, actions):
+        env.time += 1
+        return env.view(), [1, -1] if env.time == 60 else 0, env.time == 60, False, {}
+
+    monkeypatch.setattr(little_games.Two, "step", step)
+    with pytest.raises(UserError, match="sum to 0"):
+        trained(tmp_path, "mappo", "Two", 32, reward="team")
+    assert trained(tmp_path, "mappo", "Two", 32).experiment().config.reward == "own"
 
 
 def test_an_env_that_ignores_its_seed_is_said_to(tmp_path, capsys):

@@ -65,7 +65,7 @@ def test_returns_equal_a_plain_loop_across_time_outs_terminations_and_the_rollou
             at = 0, agent, t, env
             if rollout.terminated[at]:
                 future = 0
-            elif rollout.timed_out[0, 0, t, env]:
+            elif rollout.timed_out.expand_as(rollout.reward)[at]:
                 future = value_of(rollout.last_obs[at])
             else:
                 future = value_of(rollout.obs[0, agent, t + 1, env])

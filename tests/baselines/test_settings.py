@@ -114,6 +114,16 @@ def test_each_point_of_a_sweep_has_its_own_envs_settings(tmp_path):
     ]
 
 
+def test_points_do_not_share_their_opponents_options(tmp_path):
+    grid = {"opponent_options": [{"gamma": 0.5}, {"initial_q": 3.0}]}
+    options = {"algorithm": "minimax-q", "env": "Soccer-v0", "opponent": "tabular-iql", "steps": 8}
+    (file := tmp_path / "sweep.toml").write_text(
+        tomli_w.dumps(options | {"threads": 1, "grid": grid})
+    )
+    configs = marl_baselines.sweep(file, tmp_path / "out").experiment().variants.values()
+    assert [x.other().gamma for x in configs] == [0.5, 0.9]
+
+
 def test_an_opponents_settings_are_recorded(tmp_path):
     options = {"opponent": "tabular-iql", "opponent_options": {"alpha": 0.5}}
     folder = trained(tmp_path, "minimax-q", "Soccer-v0", 8, **options)

@@ -122,9 +122,10 @@ def test_every_observation_has_a_number_of_its_own():
     parts = {"a": spaces.Discrete(3, start=5), "b": spaces.MultiDiscrete([2, 3])}
     space = spaces.Dict(parts, c=spaces.MultiBinary(2), d=spaces.Box(-1, 1, (1,), int), seed=0)
     codec = Codec([0], [space], [spaces.Discrete(2)], False, {})
-    rows, states = codec.blank(), {}
+    states = {}
     for obs in (space.sample() for _ in range(3000)):
-        codec.fill(rows, 0, obs)
+        codec.fill(rows := codec.blank(), 0, obs)
+        assert np.array_equal(rows[0], spaces.flatten(space, obs))
         states[rows.tobytes()] = codec.team.numbering.of(rows).item()
     assert sorted(states.values()) == list(range(codec.team.numbering.states)) == list(range(216))
 
@@ -134,7 +135,7 @@ def test_every_observation_has_a_number_of_its_own():
     [
         ({"env": "mpe2.simple_spread_v4:parallel_env"}, "must be whole numbers"),
         ({"env": "Foraging-19x19-2p-4f-v4"}, "must be whole numbers"),
-        ({"env": "Signs-v0", "env_options": {"scale": 0.5}}, "fractional"),
+        ({"env": "Signs-v0", "env_options": {"scale": 0.5}}, "must be whole numbers"),
         ({"explore": ["thompson"]}, "choose epsilon or central-epsilon"),
         ({"opponent": "maddpg"}, "unknown opponent"),
         ({"opponent": "tabular-iql", "opponent_options": {"steps": 5}}, "unknown option"),

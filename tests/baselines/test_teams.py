@@ -20,6 +20,7 @@ REPLAY = {"warmup_steps": 200, "replay_size": 6000, "batch_size": 128, "update_i
 ROLLOUTS = {"rollout": 4, "minibatches": 2}
 FORAGING = {"env": "Foraging-5x5-2p-1f-v4", "env_options": {"max_cycles": 7}}
 MANY = "GaussianSqueeze-v0"
+RAW = {"scale_obs": False, "scale_rewards": False}
 
 
 def small(algorithm, **options):
@@ -48,7 +49,7 @@ UNIFORM = {"epsilon_end": 1.0, "steps": 6000, "eval_interval": 6000, "anneal": 0
 )
 def test_under_uniform_play_each_finds_the_best_values_that_it_can_express(algorithm, expected):
     game = {"env": "Stages-v0", "env_options": {"pays": shared(RISKY)}}
-    learner, collector = started(algorithm, **small(algorithm, **game, **UNIFORM))
+    learner, collector = started(algorithm, **small(algorithm, **game, **UNIFORM, **RAW))
     with learner.stack.backend.active():
         collector.advance(6000)
     inputs = learner.agents.inputs(torch.ones(1, 2, 4, 1), torch.empty(1, 2, 4, 0))
@@ -91,7 +92,8 @@ def test_advantages_equal_a_plain_loop_across_time_outs_and_terminations(algorit
     options = small(algorithm, **FORAGING, rollout=10, gamma=0.9, trace=0.7, recurrent=recurrent)
     learner, collector = started(algorithm, **options)
     found, update, played, step = [], learner.update, [], collector.envs.step
-    learner.passes, learner.scale.add = 0, lambda *_: None  # so the values stay as they are
+    learner.scale.add = lambda *_: None  # with the next line, so the values stay as they are
+    learner.improve = lambda: torch.zeros(1, 3)
     learner.update = lambda x: found.append(learner.advantages(x)[0]) or update(x)
     collector.envs.step = lambda x: played.append(step(x)) or played[-1]
     obs, memory = collector.arrays["obs"][0, 0].copy(), torch.zeros(1, 2, 20, learner.memory_size)
@@ -164,7 +166,7 @@ def test_a_recurrent_critic_is_asked_about_the_inputs_that_it_trains_on():
     learner, collector = started("mappo", **options)
     asked, value = [], learner.value
     learner.value = lambda critic, inputs: asked.append(inputs) or value(critic, inputs)
-    learner.passes = 0
+    learner.improve = lambda: torch.zeros(1, 3)
     collector.advance(80)
     trained_on = learner.minibatches.next()["inputs"].unflatten(2, (4, 10))
     envs = learner.minibatches.order[0, 0]

@@ -9,7 +9,7 @@ from support.fragile import ENDLESS, assert_saved, sweep
 
 @pytest.mark.parametrize(
     ("role", "error", "message"),
-    [("raises", ArithmeticError, "the game broke"), ("dies", UserError, "a worker was killed")],
+    [("raises", UserError, "the game broke"), ("dies", UserError, "a worker was killed")],
 )
 def test_when_a_stack_fails_the_others_save_and_no_more_begin(tmp_path, role, error, message):
     with pytest.raises(error, match=message):

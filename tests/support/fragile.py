@@ -15,7 +15,7 @@ from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.tensor_file import read_notes
 from support.learning import SMALL
 
-CUE = 45  # steps of one environment: past the second evaluation, and more than any evaluation takes
+CUE = 55  # steps of one environment: more than a trial or any evaluation takes
 ENDLESS = {"steps": 10**7, "eval_interval": 300, "checkpoint_seconds": 1e6}
 
 

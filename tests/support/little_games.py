@@ -143,10 +143,13 @@ class Gambler(Two):
 
     def __init__(self, source):
         self.source = source
+        if source == "when made":
+            self.own = np.random.default_rng(random.getrandbits(32))
 
     def reset(self, *, seed=None, options=None):
         if seed is not None:
             self.old = np.random.RandomState(seed)
+        self.anew = np.random.default_rng(seed)
         return super().reset(seed=seed)
 
     def toss(self):
@@ -155,6 +158,8 @@ class Gambler(Two):
             "random": lambda: random.randrange(2),
             "torch": lambda: int(torch.randint(2, ())),
             "old": lambda: self.old.randint(2),
+            "anew": lambda: int(self.anew.integers(2)),
+            "when made": lambda: int(self.own.integers(2)),
             "unseeded": lambda: int(np.random.default_rng().integers(2)),
         }[self.source]()
 

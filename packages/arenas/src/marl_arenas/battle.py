@@ -44,7 +44,12 @@ class Battle(BaseParallelWrapper[str, Any, Any]):
         self._sizes: list[int] = []  # of the teams, once an episode has started
         teams = [TEAMS.index(name.partition("_")[0]) for name in env.possible_agents]
         kills = {f"{name}_kills": [0, teams.count(1 - side)] for side, name in enumerate(TEAMS)}
-        self.metadata = env.metadata | {"teams": teams, "reports": list(kills), "ranges": kills}
+        self.metadata = env.metadata | {
+            "teams": teams,
+            "seed_bits": 31,
+            "reports": list(kills),
+            "ranges": kills,
+        }
 
     def _living(self) -> list[int]:
         return [self.game.env.get_num(handle) for handle in self.game.handles]

@@ -165,12 +165,13 @@ class Experiment:
                 values = fitted(config).scheduled().options()
                 for basis, names in zip(bases, followers, strict=True):
                     unset = [x for x in names if _is_open(given, x) or x == "opponent_options"]
+                    unset = [x for x in unset if x != "opponent_options" or x not in self.grid]
                     derived[basis] = {x: values[x] for x in unset if values[x] not in (None, {})}
         options = self.config.options() | {"out": None}
         for name in (*followers[0], *followers[1]):
             if _is_open(self.options, name):
                 del options[name]
-        if "opponent_options" in options:
+        if self.options.get("opponent_options") is not None:
             options["opponent_options"] = self.options["opponent_options"]
         options["env_options"] = {
             name: value

@@ -51,7 +51,9 @@ def migrated(experiment: Experiment, version: int) -> Experiment:
     for given in experiment.points():
         game, length = experiment.bases(given)
         derived[game] = {"preset": "none", **unset}
-        if given.get("opponent") in _Q_LEARNERS.split():
+        if "opponent_options" in grid:  # their labels must stay, so a preset gives the discount
+            derived[game]["preset"] = "stochastic-games"
+        elif given.get("opponent") in _Q_LEARNERS.split():
             derived[game]["opponent_options"] = {"gamma": 0.9}
         if type(steps := options.get("steps")) is int:
             ends = {name: max(1, steps // part) for name, part in _STEPS_PER_SCHEDULE.items()}

@@ -1,7 +1,7 @@
 """One environment as arrays, and the adapters for Gymnasium's."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,11 +33,18 @@ class Adapter(ABC):
 
     def __init__(self, env: Any, generators: Collection[str]) -> None:
         self.env, self.randomness = env, OwnRandomness(generators)
+        self.remake: Callable[[int], Any] | None = None  # if its constructor draws at random
+        self._seed = 0
 
     def reset(self, seed: int | None) -> Rows:
         if seed is not None:
-            seed = self.codec.seed(seed)
+            self._seed = seed = self.codec.seed(seed)
             self.randomness.seed(seed)
+            if self.remake:
+                self.env.close()
+                self.env = self.remake(seed)
+        elif not self.codec.keeps_its_stream:  # `default_rng(None)` in `reset` would never repeat
+            self._seed = seed = self.codec.seed(hash((self._seed, 1)))
         with self.randomness:
             return self._reset(seed)
 
@@ -120,7 +127,7 @@ class TupleAdapter(Adapter):
         rows = self._rows(obs, info, gone)
         if codec.team.masked:
             rows[self.done, -1] = 0  # a truncated agent has a future, but no turn
-        if np.size(rewards) == len(rows) and not codec.team.shared_reward:
+        if np.size(rewards) == len(rows) and not codec.team.is_one_team:
             rewards = np.where(acted, codec.paid(rewards), 0.0)
         return rows, rewards, bool(gone.all()), bool(self.done.all() and not gone.all())
 

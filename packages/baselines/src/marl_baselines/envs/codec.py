@@ -45,7 +45,8 @@ class Codec:
         self.flatteners = [Flattener(*pair) for pair in zip(names, observed, strict=True)]
         # What play has shown so far.
         self.needs_flags = False  # action masks, or agents that leave
-        self.pays_one_number = False
+        self.pays_one_number = self.pays_each = False  # a single 0 is no sign of either
+        self.keeps_its_stream = "seed_bits" in metadata or bool(metadata.get("saves_state"))
         for name, acts in zip(names, actions, strict=True):
             if not (_is_bounded(acts) if continuous else isinstance(acts, spaces.Discrete)):
                 raise UserError(
@@ -72,6 +73,11 @@ class Codec:
             numbering=numbering_of(observed, spare=masked),  # for agents that have left
             declared={name: metadata[name] for name in DECLARATIONS if name in metadata},
         )
+        ranges = metadata.get("ranges", {})
+        if not isinstance(ranges, Mapping) or any(np.shape(x) != (2,) for x in ranges.values()):
+            raise UserError(
+                f"ranges in its metadata must map names to two ends, got {ranges!r:.100}"
+            )
         sides = metadata.get("teams", self.names)
         if not self.team.crowd and np.asarray(sides, object).shape[:1] != (len(self.names),):
             raise UserError(f"teams in its metadata must list each agent's, got {sides!r:.100}")
@@ -152,10 +158,11 @@ class Codec:
         except TypeError:
             given = np.empty(0)
         if len(given) == agents:
+            self.pays_each = True
             return shared_by_all(given) if self.team.shared_reward else given
         if len(given) != 1:
             raise UserError(f"expected 1 or {agents} finite rewards, got {rewards!r:.100}")
-        self.pays_one_number = True
+        self.pays_one_number |= bool(given[0])
         return given.repeat(agents)
 
     def seed(self, seed: int) -> int:

@@ -34,7 +34,7 @@ class Flattener:
                 digits = list(zip(*(x.tolist() for x in each), strict=True))
             self.parts.append(Part(path, slice(first, self.size), leaf, digits))
         self.outside = ""  # a discrete value that its space lacks
-        self.types: dict[int, np.dtype[Any]] = {}  # that the other parts came in, by first column
+        self.types: dict[int, np.dtype[Any]] = {}  # that hold the other parts, by first column
 
     def _leaves(self, space: Any, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Any]]:
         if isinstance(space, spaces.Dict | spaces.Tuple):
@@ -76,7 +76,9 @@ class Flattener:
         if len(values) != (size := len(digits) or columns.stop - columns.start):
             raise UserError(f"agent {self.name!r} observes {size} numbers, got {len(values)}")
         if not digits:
-            row[columns], self.types[columns.start] = values, values.dtype
+            row[columns] = values
+            if (known := self.types.setdefault(columns.start, values.dtype)) != values.dtype:
+                self.types[columns.start] = np.result_type(known, values.dtype)
             return
         for (first, lowest, count), value in zip(digits, values.tolist(), strict=True):
             if (index := int(value) - lowest) != value - lowest:

@@ -49,7 +49,12 @@ def _registered(name: str) -> str:
     family = name.partition("-")[0] + "-"
     for package in entry_points(group=GROUP):
         if any(known.startswith(family) for known in environment_packages()[package.name]):
-            return str(getattr(package.load(), "register", str)(name))
+            register = getattr(package.load(), "register", None)  # or Gymnasium's, imported there
+            if (
+                register
+                and register.__module__.partition(".")[0] == package.module.partition(".")[0]
+            ):
+                return str(register(name))
     return name
 
 

@@ -34,21 +34,40 @@ class Task:
     generators: tuple[str, ...] = ()  # the global random generators that it draws from
 
     def single(self, **more: Any) -> Adapter:
-        # An env that draws its map as it is made is then the same game in every copy.
-        with self.explained(), OwnRandomness(loaded_generators()):
-            options = {**deepcopy(self.options), **more}
-            if isinstance(self.source, EnvSpec):
-                bare = replace(self.source, order_enforce=False, disable_env_checker=True)
-                env = gymnasium.make(bare, **options)
-            else:
-                env = self.source(**options)
-            if not isinstance(env, gymnasium.Env):
-                from marl_baselines.envs.zoo import ZooAdapter  # PettingZoo is slow to import
+        randomness = OwnRandomness(loaded_generators())
 
-                return ZooAdapter(env, self.generators)
-            if env.metadata.get("crowd"):
-                return CrowdAdapter(env, self.generators)
-            return TupleAdapter(env, self.generators, self.masked)
+        def remake(seed: int) -> Any:
+            randomness.seed(seed)
+            return self._adapter(randomness, more)[0].env
+
+        adapter, has_drawn = self._adapter(randomness, more)
+        adapter.remake = remake if has_drawn else None
+        return adapter
+
+    def _adapter(self, randomness: OwnRandomness, more: Mapping[str, Any]) -> tuple[Adapter, bool]:
+        """Also say whether the environment's constructor drew from a global generator."""
+        with self.explained():
+            options = {**deepcopy(self.options), **more}
+            with randomness:
+                if isinstance(self.source, EnvSpec):
+                    bare = replace(self.source, order_enforce=False, disable_env_checker=True)
+                    env = gymnasium.make(bare, **options)
+                else:
+                    env = self.source(**options)
+            has_drawn = bool(randomness.used())
+            with randomness:
+                adapter = self._adapted(env)
+            # Compiling draws too, so a game that looks after its own stream is left as it is.
+            return adapter, has_drawn and not adapter.codec.keeps_its_stream
+
+    def _adapted(self, env: Any) -> Adapter:
+        if not isinstance(env, gymnasium.Env):
+            from marl_baselines.envs.zoo import ZooAdapter  # PettingZoo is slow to import
+
+            return ZooAdapter(env, self.generators)
+        if env.metadata.get("crowd"):
+            return CrowdAdapter(env, self.generators)
+        return TupleAdapter(env, self.generators, self.masked)
 
     def codec(self) -> Codec:
         """Make the environment once, which checks its options and its spaces."""
@@ -80,8 +99,7 @@ class Task:
         def make(size: int) -> VectorEnv[Any, Any, Any]:
             assert isinstance(self.source, EnvSpec)
             mode, options = AutoresetMode.SAME_STEP, deepcopy(self.options)
-            with OwnRandomness(loaded_generators()):
-                return gymnasium.make_vec(self.source, size, autoreset_mode=mode, **options)
+            return gymnasium.make_vec(self.source, size, autoreset_mode=mode, **options)
 
         with self.explained():
             with closing(make(1)) as probe:

@@ -41,7 +41,7 @@ class Trial:
     def change_since(self, record: Mapping[str, Any]) -> str:
         """Say how the environment differs from a recorded one, if it does."""
         if record.get("spaces", self.spaces) != self.spaces:
-            return "has other spaces"
+            return "has other spaces, or shares its reward otherwise"
         then = record.get("trace")
         if then and self.trace and not _agree(then, self.trace):
             return "plays differently from the same seed"
@@ -90,7 +90,7 @@ def tried(task: Task, record: Mapping[str, Any] | None = None) -> Trial:
         )
     if narrow := envs.narrow():  # the probe had flags after the features
         narrow = narrow._replace(columns=narrow.columns[:, : found.team.obs_size])
-    team = replace(found.team, single_reward=codec.pays_one_number, narrow=narrow)
+    team = replace(found.team, single_reward=codec.pays_one_number > codec.pays_each, narrow=narrow)
     team = team if fit_a_table else replace(team, numbering=None)
     return replace(found, team=team, trace=trace * repeats, notes=tuple(notes))
 
@@ -119,11 +119,16 @@ def _agree(first: Any, second: Any) -> bool:
 
 
 def _digest(codec: Codec) -> str:
-    """Sum up the agents, the sizes of their observations and their actions."""
+    """Sum up the agents, their observations and actions, and how their rewards count."""
     sizes = [[x.stop - x.start for _, x, *_ in each.parts] for each in codec.flatteners]
     actions = [
         np.ravel([x.low, x.high] if codec.team.continuous else [x.start, x.n]).tolist()
         for x in codec.actions
     ]
     facts = codec.team.agents, list(map(str, codec.names)), sizes, actions
-    return hashlib.sha256(str(facts).encode()).hexdigest()[:16]
+    bounds = (
+        b""
+        if codec.team.bounds is None
+        else codec.team.bounds[..., : codec.team.features].tobytes()
+    )
+    return hashlib.sha256(f"{facts} {codec.team.shared_reward}".encode() + bounds).hexdigest()[:16]

@@ -97,6 +97,7 @@ class NativeVector:
         flags = np.ones((*rows.shape[:2], team.actions + 1), np.float32)
         flags[..., :-1] = self._masks(info)[slots] if MASK in info else self._exists
         self.codec.needs_flags |= MASK in info or ALIVE in info
+        self._given = np.result_type(self._given, np.asarray(obs).dtype)
         if ALIVE in info:
             flags *= info[ALIVE][slots][..., None]
         return np.concatenate([rows, flags], axis=-1)
@@ -188,7 +189,13 @@ class LoopedVector:
         ]
         obs, reward, terminated, timed_out = map(np.array, zip(*steps, strict=True))
         last_obs, infos = obs[timed_out], [one.info for one in self.adapters]
-        self._reports = {x: np.array([_reported(y, x) for y in infos], float) for x in team.reports}
+        ends = list(zip(infos, terminated | timed_out, strict=True)) if team.reports else []
+        self._reports = {
+            name: np.array(
+                [_reported(x, name) if over else x.get(name, np.nan) for x, over in ends], float
+            )
+            for name in team.reports
+        }
         if team.masked:
             # Their value is that of agents who could act on, which is all that a network has met.
             last_obs[..., -1] = last_obs[..., team.legal].any(-1)

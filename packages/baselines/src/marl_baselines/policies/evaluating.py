@@ -45,7 +45,7 @@ def evaluate(
         alike = list(group)
         for first in range(0, len(alike), at_once):
             runs = alike[first : first + at_once]
-            learner = restored(folder, runs, playing=not accept_env)
+            learner = restored(folder, runs, checked=not accept_env)
             failed, backend = learner.failed(), learner.stack.backend
             with (
                 backend.active(),

@@ -39,7 +39,9 @@ def choose_runs(
     return chosen
 
 
-def restored(folder: RunFolder, runs: Sequence[Run], *, playing: bool = True) -> Learner:
+def restored(
+    folder: RunFolder, runs: Sequence[Run], *, playing: bool = True, checked: bool = True
+) -> Learner:
     """Return a learner on the CPU with the saved policies of runs that share a config.
 
     The environment must be the one that they trained on: by its spaces, and by `playing` it.
@@ -48,7 +50,7 @@ def restored(folder: RunFolder, runs: Sequence[Run], *, playing: bool = True) ->
     record = folder.env_records().get(env_key(config.env, config.env_options))
     task = find_task(config.env, config.env_options)
     trial = tried(task, record) if playing or record is None else untried(task, record)
-    check_unchanged(trial, record or {}, folder)
+    check_unchanged(trial, record if record and checked else {}, folder)
     learner = learner_of(config)(Problem.of(config, trial).stack(runs, Backend()))
     for index, (file, row) in enumerate(folder.saved_policies(runs)):
         load_tensors(file, learner.snapshot(index), row)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from marl_baselines.config import Config
+from marl_baselines.config.presets import preset_options
 from marl_baselines.envs.lookup import find_task
-from marl_baselines.envs.survey import Rivalry, check_episodes_end, rivalry
+from marl_baselines.envs.survey import RIVALRY_STEPS, Rivalry, check_episodes_end, rivalry
 from marl_baselines.envs.trial import STEPS, Trial, tried
 from marl_baselines.errors import UserError
 from marl_baselines.experiment import env_key
@@ -19,7 +20,7 @@ def check_unchanged(trial: Trial, record: Mapping[str, Any], folder: RunFolder) 
     if how := trial.change_since(record):
         raise UserError(
             f"{trial.task.name} is not the environment that {folder.path} was trained on: it "
-            f"{how}. If that is meant, give resume or evaluate --accept-env"
+            f"{how}. If that is meant, record it by `marl resume --accept-env`"
         )
 
 
@@ -51,7 +52,7 @@ class Environments:
     def fitted(self, config: Config) -> Config:
         return config.fitted(self.trial(config).team.is_one_team)
 
-    def check_new(self, config: Config) -> None:
+    def check_new(self, config: Config, given: Mapping[str, Any]) -> None:
         """Refuse what a new run could not learn rightly. Stored runs keep their settings."""
         key, trial = env_key(config.env, config.env_options), self.trial(config)
         task, team = trial.task, trial.team
@@ -60,10 +61,13 @@ class Environments:
             self._ending.add(key)
         if not config.cooperative and getattr(self.fitted(config), "reward", "own") != "team":
             return
-        is_asked = getattr(config, "reward", "") == "team"
-        if (key, is_asked) not in self._rivalries:
-            self._rivalries[key, is_asked] = rivalry(task, team, *[STEPS] * is_asked)
-        if (found := self._rivalries[key, is_asked]) and (found.certain or not is_asked):
+        is_tuned = "reward" in preset_options(config.preset, config.algorithm)
+        is_asked = is_tuned or given.get("reward") == "team"
+        if (key, is_tuned) not in self._rivalries:
+            self._rivalries[key, is_tuned] = rivalry(
+                task, team, STEPS if is_tuned else RIVALRY_STEPS
+            )
+        if (found := self._rivalries[key, is_tuned]) and (found.certain or not is_asked):
             how = "declare teams in its metadata" if config.cooperative else "set reward to team"
             unless = "" if found.certain else f". If they are one team after all, {how}"
             raise UserError(

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from marl_baselines.envs.episodes import LONGEST_EPISODE, endless
+from marl_baselines.envs.episodes import LONGEST_EPISODE
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import EnvError
 from marl_baselines.exploration.mixture import Mode
@@ -98,7 +98,9 @@ class Evaluator:
                 break
         self._check_finite()
         if playing.any() and length is None:
-            raise endless(self.stack.task.name)
+            raise EnvError(
+                f"an episode went on for {LONGEST_EPISODE:,} steps, so it needs a time limit"
+            )
         returns = earned[..., 0].copy() if team.shared_reward else earned.sum(-1)
         own = earned if team.agents <= MOST_OWN_RETURNS else np.empty((*returns.shape, 0))
         return Scores(returns, own, lengths, reports)

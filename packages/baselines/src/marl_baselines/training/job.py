@@ -58,10 +58,12 @@ class Job:
         if earlier:  # its runs keep what they have derived, even where a default has changed
             experiment = replace(experiment, derived={**earlier.derived, **experiment.derived})
         experiment_text(experiment.completed(), {})  # raises if it cannot be recorded
-        for variant, config in experiment.variants.items():
+        for (variant, config), given in zip(
+            experiment.variants.items(), experiment.points(), strict=True
+        ):
             envs.problem(config)
             if not (earlier and variant in earlier.variants):
-                envs.check_new(config)
+                envs.check_new(config, given)
         self.experiment = experiment.completed(envs.fitted)
         self.left = remaining(self.experiment, folder, self.planner, extending)
         self.workers = self.planner.workers(self.left.stacks) if self.left.stacks else 0
