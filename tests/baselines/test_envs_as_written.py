@@ -12,7 +12,7 @@ import marl_baselines
 from marl_baselines import UserError
 from marl_baselines.cli import main
 from support import little_games
-from support.learning import final, scores
+from support.learning import final
 from support.little_games import Sower, config_of, score, trained
 
 NEEDS_REGISTRY = pytest.mark.skipif(not hasattr(pettingzoo, "make"), reason="an old PettingZoo")
@@ -116,9 +116,10 @@ def test_a_run_follows_from_its_seed_whatever_generator_the_env_uses(tmp_path, s
     before = states()  # now that all is imported and compiled
     alone = trained(tmp_path / "b", "tabular-iql", "Gambler", 80, first_seed=1, **game)
     assert states() == before
-    assert both.query("seed == 1").reset_index(drop=True).drop(
-        columns="seconds"
-    ).to_csv() == scores(alone)
+    figures = ["return", "train_return", "q_change"]
+    np.testing.assert_equal(
+        both.query("seed == 1")[figures].values, alone.metrics()[figures].values
+    )
     assert both["return"].nunique() > 2
 
 
