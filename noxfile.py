@@ -74,7 +74,7 @@ def tests(session: nox.Session) -> None:
     """Test all packages. Arguments after `--` go to pytest."""
     install(session, *EVERYTHING, *GROUPS["tests"], *GROUPS["extras"])
     install(session, "--no-deps", *GROUPS["rware"])
-    session.run("python", "-m", "pytest", *(session.posargs or ["-n", "2"]))
+    session.run("python", "-m", "pytest", *(session.posargs or ["-n2", "--dist=worksteal"]))
 
 
 @nox.session

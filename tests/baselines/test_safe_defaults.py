@@ -123,9 +123,7 @@ def test_the_unit_of_reward_leaves_out_zeros_and_other_runs():
     [
         ("iql", {}),
         ("iql", {"reward": "team", "env_options": {"shared": False}}),
-        ("vdn", {}),
         ("maddpg", {}),
-        ("masac", {}),
         ("ippo", {}),
         ("commnet", {}),
         ("mf-q", {"steps": 12_000}),

@@ -20,7 +20,7 @@ REPLAY = {"warmup_steps": 200, "replay_size": 6000, "batch_size": 128, "update_i
 ROLLOUTS = {"rollout": 4, "minibatches": 2}
 FORAGING = {"env": "Foraging-5x5-2p-1f-v4", "env_options": {"max_cycles": 7}}
 MANY = "GaussianSqueeze-v0"
-RAW = {"scale_obs": False, "scale_rewards": False}
+RAW = {"reward": "team", "scale_obs": False, "scale_rewards": False}
 
 
 def small(algorithm, **options):

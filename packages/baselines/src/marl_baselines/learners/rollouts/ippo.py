@@ -138,8 +138,11 @@ class Ippo(PolicyLearner):
         self.scale.add(mean(returns), mean(returns.square()))
         centred = advantage - mean(advantage)[..., None, None]
         spread = mean(centred.square()).sqrt()[..., None, None]
-        seen = rollout.obs[:, :, :-1].flatten(2, 3), rollout.memory[:, :, 1:].flatten(2, 3)
-        inputs = self.agents.inputs(*seen)
+        obs = rollout.obs[:, :, :-1]  # its scaling may have moved since acting
+        memory = self.agents.remember(obs, rollout.recalled()[:, :, :-1]) * self.actions.present(
+            obs
+        )
+        inputs = self.agents.inputs(obs.flatten(2, 3), memory.flatten(2, 3))
         action = one_hot(rollout.action.flatten(2), self.stack.team.actions)
         logs = self.agents.head.fast(inputs).mT.log_softmax(-2).mT
         self.minibatches.fill(
