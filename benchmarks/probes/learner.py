@@ -9,9 +9,9 @@ from timing import answer, arguments, best_rate
 from torch.utils.flop_counter import FlopCounterMode
 
 from marl_baselines.experiment import Experiment
-from marl_baselines.learners.problem import Problem
-from marl_baselines.learners.protocol import learner_of
-from marl_baselines.nn.backend import Backend
+from marl_baselines.engine.problem import Problem
+from marl_baselines.engine.protocol import learner_of
+from marl_baselines.engine.backend import Backend
 
 options = arguments()
 algorithm, timed, settled = options.pop("algorithm"), options.pop("timed"), options.pop("settled")

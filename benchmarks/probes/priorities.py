@@ -5,9 +5,9 @@ import time
 from timing import answer, arguments
 
 from marl_baselines.experiment import Experiment
-from marl_baselines.learners.problem import Problem
-from marl_baselines.learners.protocol import learner_of
-from marl_baselines.nn.backend import Backend
+from marl_baselines.engine.problem import Problem
+from marl_baselines.engine.protocol import learner_of
+from marl_baselines.engine.backend import Backend
 
 SETTLED, TURN, TURNS = 20_000, 5_000, 60
 

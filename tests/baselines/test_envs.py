@@ -11,7 +11,7 @@ from marl_baselines.envs.lookup import find_task
 from marl_baselines.envs.shards import ShardedVector
 from marl_baselines.envs.vectors import LoopedVector, NativeVector
 from marl_baselines.learners.replay.maddpg import Maddpg
-from marl_baselines.nn.rng import RunKeys
+from marl_baselines.engine.rng import RunKeys
 from support.learning import SIGNAL, STRATEGIES, final, one_run, scores, train, update
 from support.odd_envs import RelayEnv
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from marl_baselines.nn.mlp import WIDEST_COPIED, Mlp
-from marl_baselines.nn.rng import RunRng
+from marl_baselines.engine.rng import RunRng
 
 
 @pytest.mark.parametrize("normed", [False, True])

@@ -7,8 +7,8 @@ from scipy import stats
 
 from marl_baselines.experiment import Run
 from marl_baselines.learners.replay.maddpg import Maddpg
-from marl_baselines.learners.replay.memory import Places
-from marl_baselines.learners.replay.priorities import FLOOR
+from marl_baselines.engine.replay import Places
+from marl_baselines.engine.priorities import FLOOR
 from marl_baselines.nn.batch import Batch, Window
 from support import stages  # noqa: F401  (it registers its games)
 from support.learning import SIGNAL, SMALL, final, small, stack_of

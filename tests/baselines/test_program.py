@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from marl_baselines.nn.backend import Backend
-from marl_baselines.nn.program import Program
+from marl_baselines.engine.backend import Backend
+from marl_baselines.engine.program import Program
 
 
 class Counter:

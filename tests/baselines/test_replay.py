@@ -10,9 +10,9 @@ from scipy import stats
 from lbforaging.foraging import ForagingEnv
 from marl_baselines.envs.team import Team
 from marl_baselines.learners.replay.maddpg import Maddpg
-from marl_baselines.learners.replay.memory import Replay
+from marl_baselines.engine.replay import Replay
 from marl_baselines.nn.batch import bootstrapped
-from marl_baselines.nn.rng import RunKeys
+from marl_baselines.engine.rng import RunKeys
 from marl_baselines.seeding import derive
 from support.learning import one_run
 

@@ -2,7 +2,7 @@ import numpy as np
 import torch
 from scipy import stats
 
-from marl_baselines.nn.rng import RunKeys
+from marl_baselines.engine.rng import RunKeys
 
 CPU = torch.device("cpu")
 

@@ -9,7 +9,7 @@ import marl_baselines
 from marl_baselines import UserError
 from marl_baselines.learners.rollouts.dial import CHANCE, MESSAGE, dru
 from marl_baselines.nn.layers import Layers, gru_shapes
-from marl_baselines.nn.rng import RunKeys
+from marl_baselines.engine.rng import RunKeys
 from support.learning import final, scores
 from support.tables import started, train_tables
 

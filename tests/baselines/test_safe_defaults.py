@@ -7,7 +7,7 @@ import torch
 import marl_baselines
 from marl_baselines import UserError
 from marl_baselines.config import ALGORITHMS, config_class
-from marl_baselines.nn.scaling import RewardScale, Standardising
+from marl_baselines.engine.scaling import RewardScale, Standardising
 from support.learning import final
 from support.little_games import score, trained
 

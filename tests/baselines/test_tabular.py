@@ -8,7 +8,7 @@ from gymnasium import spaces
 import marl_baselines
 from marl_baselines import UserError
 from marl_baselines.envs.codec import Codec
-from marl_baselines.learners.tabular import coins
+from marl_baselines.tabular import coins
 from support.learning import final, scores
 from support.tables import started, train_tables, watched
 

@@ -7,7 +7,7 @@ import torch
 import marl_baselines
 from marl_baselines import Greedy, UserError
 from marl_baselines.experiment import Experiment
-from marl_baselines.learners.protocol import learner_of
+from marl_baselines.engine.protocol import learner_of
 from marl_baselines.nn.batch import Batch, Window
 from support.learning import final, scores, stack_of
 from support.stages import shared

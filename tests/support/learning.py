@@ -9,8 +9,8 @@ from gymnasium.vector import VectorEnv
 import marl_baselines
 from marl_baselines import MaddpgConfig
 from marl_baselines.experiment import Run
-from marl_baselines.learners.problem import Problem
-from marl_baselines.nn.backend import Backend
+from marl_baselines.engine.problem import Problem
+from marl_baselines.engine.backend import Backend
 from marl_baselines.nn.batch import Window
 from marl_baselines.runs.folder import RunFolder
 

@@ -4,26 +4,39 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from marl_baselines.config import make_config
+from marl_baselines.config.base import PerRun
+from marl_baselines.config.neural import TeamConfig
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.registry import register_strategy
 
 if TYPE_CHECKING:
+    from marl_baselines.algorithms.maddpg import MaddpgConfig
+    from marl_baselines.algorithms.off_policy import OffPolicy
+    from marl_baselines.algorithms.on_policy import OnPolicy
     from marl_baselines.analysis.pictures import plot
     from marl_baselines.analysis.tables import compare, marl_eval_data, report
+    from marl_baselines.batch import Batch, Observation
     from marl_baselines.exploration.greedy import Greedy
-    from marl_baselines.learners.replay.maddpg import MaddpgConfig
     from marl_baselines.policies.evaluating import evaluate
     from marl_baselines.policies.features import select_features
     from marl_baselines.policies.policy import load_policy
     from marl_baselines.policies.tables import load_tables
     from marl_baselines.policies.watching import watch
     from marl_baselines.reproductions.study import reproduce
+    from marl_baselines.spec import EnvSpec
     from marl_baselines.training.launch import resume, sweep, train
 
 __version__ = "0.4.0"
 __all__ = [
+    "Batch",
+    "EnvSpec",
     "Greedy",
     "MaddpgConfig",
+    "Observation",
+    "OffPolicy",
+    "OnPolicy",
+    "PerRun",
+    "TeamConfig",
     "UserError",
     "compare",
     "evaluate",
@@ -45,7 +58,12 @@ __all__ = [
 # Imported on first use, because they bring in torch, pandas or matplotlib.
 _LAZY = {
     "Greedy": "exploration.greedy",
-    "MaddpgConfig": "learners.replay.maddpg",
+    "MaddpgConfig": "algorithms.maddpg",
+    "OffPolicy": "algorithms.off_policy",
+    "OnPolicy": "algorithms.on_policy",
+    "Batch": "batch",
+    "Observation": "batch",
+    "EnvSpec": "spec",
     "evaluate": "policies.evaluating",
     "load_policy": "policies.policy",
     "load_tables": "policies.tables",

@@ -1,9 +1,10 @@
 """Errors that `marl` reports in one message, without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from importlib.util import find_spec
-from traceback import extract_tb
+from pathlib import Path
+from traceback import FrameSummary, extract_tb
 
 
 class UserError(ValueError):
@@ -22,10 +23,15 @@ def cause_of(error: Exception) -> str:
     """Describe an error from other people's code in one line, with the place that raised it."""
     if isinstance(error, UserError):
         return str(error)
-    frames = extract_tb(error.__traceback__)[-1:]
-    text = str(error) or "".join(str(frame.line) for frame in frames)  # as for a bare `assert`
-    place = "".join(f" ({frame.filename}, line {frame.lineno})" for frame in frames)
-    return f"{type(error).__name__}: {text:.1000}{place}"
+    frames = extract_tb(error.__traceback__)
+    text = str(error) or "".join(str(frame.line) for frame in frames[-1:])  # as for a bare `assert`
+    return f"{type(error).__name__}: {text:.1000}{place_in(frames)}"
+
+
+def place_in(frames: Sequence[FrameSummary]) -> str:
+    """Name the innermost line that is neither torch's nor ours, or else the innermost."""
+    theirs = [x for x in frames if not {"torch", "marl_baselines"} & {*Path(x.filename).parts}]
+    return "".join(f" ({x.filename}, line {x.lineno})" for x in (theirs or frames)[-1:])
 
 
 def require_extra(module: str, extra: str) -> None:

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from itertools import product
 from typing import Any
 
-from marl_baselines.config import ALGORITHMS, Config, config_class, config_from
+from marl_baselines.config import Config, config_class, config_from
 from marl_baselines.config.values import described
 from marl_baselines.errors import UserError
 
@@ -56,11 +56,11 @@ class Experiment:
 
     @classmethod
     def of(cls, config: Config) -> "Experiment":
-        name = getattr(config, "algorithm", None)
-        if name not in ALGORITHMS or type(config) is not config_class(name):
+        name = getattr(config, "algorithm", "")
+        if not name or type(config) not in (config_class(name), config_class(name, config.explore)):
             raise UserError(
-                f"{type(config).__name__} is not the config of a built-in algorithm, and a run "
-                "folder could not record it; use make_config"
+                f"{type(config).__name__} is not the Config of an algorithm, and a run folder "
+                "could not record it; use make_config, or subclass the algorithm"
             )
         return cls(config.algorithm, {name: getattr(config, name) for name in config.given})
 

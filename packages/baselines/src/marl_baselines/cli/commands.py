@@ -10,6 +10,7 @@ from typing import Any, Literal
 import marl_baselines
 from marl_baselines.analysis.notes import collecting
 from marl_baselines.config import ALGORITHMS
+from marl_baselines.config.neural import NETWORKS
 from marl_baselines.config.presets import presets
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.registry import STRATEGIES
@@ -204,11 +205,12 @@ def reproduce(
 
 
 def list_all() -> None:
-    """List the algorithms, the strategies, the presets, the environments and the reproductions."""
+    """List the algorithms, strategies, networks, presets, environments and reproductions."""
     from marl_baselines.envs.lookup import environment_packages
 
     print("Algorithms:", *(f"  {name}: {what}" for name, (_, what) in ALGORITHMS.items()), sep="\n")
-    print(f"Strategies: {', '.join(STRATEGIES)}\nPresets: {', '.join(presets())}\nEnvironments:")
+    print(f"Strategies: {', '.join(STRATEGIES)}\nNetworks: {', '.join(NETWORKS)}")
+    print(f"Presets: {', '.join(presets())}\nEnvironments:")
     for package, ids in environment_packages().items():
         many = f"{len(ids):,} ids, {' to '.join(ids[:1] + ids[-1:])}"
         print(f"  {package}: {many if len(ids) > MOST_LISTED else ', '.join(ids)}")

@@ -5,23 +5,24 @@ Each option is a flag of `marl train` and a key of `config.toml`.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from pkgutil import resolve_name
+from functools import cache
 from typing import Any
 
-from marl_baselines.config.base import Config
+from marl_baselines.config.base import Config, extended
 from marl_baselines.errors import UserError, unknown
+from marl_baselines.plugins import find
 
 __all__ = ["ALGORITHMS", "Config", "config_class", "config_from", "make_config"]
 
-# Where in `learners` each one's options are, and what it is. Listing them does not import torch.
+# Each one's class, or for a table its config, and what it is. Listing them does not import torch.
 ALGORITHMS = {
-    "maddpg": ("replay.maddpg:MaddpgConfig", "actors with centralised critics (Lowe et al. 2017)"),
-    "masac": ("replay.masac:MasacConfig", "soft actor-critic for teams (Haarnoja et al. 2018)"),
-    "iql": ("replay.iql:IqlConfig", "independent deep Q-learning (Tampuu et al. 2017)"),
-    "vdn": ("replay.vdn:VdnConfig", "a sum of Q-values (Sunehag et al. 2018)"),
-    "qmix": ("replay.qmix:QmixConfig", "a monotonic mix of Q-values (Rashid et al. 2018)"),
-    "ippo": ("rollouts.ippo:IppoConfig", "independent PPO (de Witt et al. 2020)"),
-    "mappo": ("rollouts.mappo:MappoConfig", "PPO with a centralised critic (Yu et al. 2022)"),
+    "maddpg": ("algorithms.maddpg:Maddpg", "actors with centralised critics (Lowe et al. 2017)"),
+    "masac": ("algorithms.masac:Masac", "soft actor-critic for teams (Haarnoja et al. 2018)"),
+    "iql": ("algorithms.iql:Iql", "independent deep Q-learning (Tampuu et al. 2017)"),
+    "vdn": ("algorithms.vdn:Vdn", "a sum of Q-values (Sunehag et al. 2018)"),
+    "qmix": ("algorithms.qmix:Qmix", "a monotonic mix of Q-values (Rashid et al. 2018)"),
+    "ippo": ("algorithms.ppo:Ippo", "independent PPO (de Witt et al. 2020)"),
+    "mappo": ("algorithms.ppo:Mappo", "PPO with a centralised critic (Yu et al. 2022)"),
     "tabular-iql": ("tabular.iql:TabularIqlConfig", "independent Q-learning (Tan 1993)"),
     "minimax-q": ("tabular.minimax_q:MinimaxQConfig", "for zero-sum games (Littman 1994)"),
     "nash-q": ("tabular.nash_q:NashQConfig", "for general-sum games (Hu and Wellman 2003)"),
@@ -32,18 +33,19 @@ ALGORITHMS = {
     "wolf-iga": ("tabular.iga:WolfIgaConfig", "iga, fast when losing (Bowling and Veloso 2002)"),
     "phc": ("tabular.phc:PhcConfig", "policy hill-climbing (Bowling and Veloso 2002)"),
     "wolf-phc": ("tabular.phc:WolfPhcConfig", "phc, fast when losing (Bowling and Veloso 2002)"),
-    "shared-dqn": ("crowds.shared_dqn:SharedDqnConfig", "one network for all (Yang et al. 2017)"),
-    "clean": ("crowds.clean:CleanConfig", "counterfactual exploration (HolmesParker et al. 2014)"),
-    "mf-q": ("rollouts.mean_field:MfQConfig", "mean-field Q-learning (Yang et al. 2018)"),
-    "mf-ac": ("rollouts.mean_field:MfAcConfig", "mean-field actor-critic (Yang et al. 2018)"),
-    "stateless-mf-q": ("crowds.mean_field:StatelessMfQConfig", "mf-q, with nothing to see"),
-    "stateless-mf-ac": ("crowds.mean_field:StatelessMfAcConfig", "mf-ac, with nothing to see"),
-    "commnet": ("rollouts.commnet:CommNetConfig", "a mean of messages (Sukhbaatar et al. 2016)"),
-    "rial": ("rollouts.dial:RialConfig", "messages as actions (Foerster et al. 2016)"),
-    "dial": ("rollouts.dial:DialConfig", "messages with gradients (Foerster et al. 2016)"),
-    "bicnet": ("replay.bicnet:BicNetConfig", "recurrent along the agents (Peng et al. 2017)"),
+    "shared-dqn": ("algorithms.shared_dqn:SharedDqn", "one network for all (Yang et al. 2017)"),
+    "clean": ("tabular.clean:CleanConfig", "counterfactual exploration (HolmesParker et al. 2014)"),
+    "mf-q": ("algorithms.mean_field:MeanFieldQ", "mean-field Q-learning (Yang et al. 2018)"),
+    "mf-ac": ("algorithms.mean_field:MeanFieldAc", "mean-field actor-critic (Yang et al. 2018)"),
+    "stateless-mf-q": ("tabular.mean_field:StatelessMfQConfig", "mf-q, with nothing to see"),
+    "stateless-mf-ac": ("tabular.mean_field:StatelessMfAcConfig", "mf-ac, with nothing to see"),
+    "commnet": ("algorithms.commnet:CommNet", "a mean of messages (Sukhbaatar et al. 2016)"),
+    "rial": ("algorithms.dial:Rial", "messages as actions (Foerster et al. 2016)"),
+    "dial": ("algorithms.dial:Dial", "messages with gradients (Foerster et al. 2016)"),
+    "bicnet": ("algorithms.bicnet:BicNet", "recurrent along the agents (Peng et al. 2017)"),
 }
 
+ALGORITHM_PATHS = {name: f"marl_baselines.{where}" for name, (where, _) in ALGORITHMS.items()}
 
 # What other libraries call our options. The nearest spelling would be another option.
 SYNONYMS = {
@@ -53,7 +55,12 @@ SYNONYMS = {
     "steps": "t_max total_steps total_timesteps timesteps max_n_frames",
     "envs": "n_envs num_envs batch_size_run",
     "gamma": "discount discount_factor",
-    "trace": "gae_lambda lam lambda lmbda td_lambda",
+    "gae_lambda": "trace lam lambda lmbda td_lambda",
+    "td_lambda": "trace lam lambda lmbda gae_lambda",
+    "hidden_state": "memory rnn_hidden_dim hidden_state_dim",
+    "forgetting_factor": "memory",
+    "per_alpha": "priority_power",
+    "per_beta": "importance",
     "lr": "learning_rate",
     "replay_size": "buffer_size memory_size",
     "warmup_steps": "learning_starts",
@@ -74,23 +81,39 @@ def check_no_synonym(name: str, known: Sequence[str]) -> None:
             raise UserError(f"unknown option {name!r}; did you mean {ours!r}?")
 
 
-def config_class(algorithm: str) -> type[Config]:
-    if algorithm not in ALGORITHMS:
-        raise unknown("algorithm", algorithm, ALGORITHMS)
-    kind: type[Config] = resolve_name(f"marl_baselines.learners.{ALGORITHMS[algorithm][0]}")
-    if kind.algorithm != algorithm:  # or it would train the one that it inherits from
-        raise TypeError(f"{kind.__name__} must set algorithm = {algorithm!r}")
-    return kind
+def config_class(algorithm: str, explore: Any = None) -> type[Config]:
+    """Return the class of an algorithm's options, with those of the strategies in `explore`."""
+    found = find("algorithm", algorithm, ALGORITHM_PATHS)
+    kind = getattr(found, "Config", found)
+    if not (isinstance(kind, type) and issubclass(kind, Config) and hasattr(kind, "algorithm")):
+        raise UserError(
+            f"{algorithm} is no algorithm; subclass marl_baselines.OffPolicy or OnPolicy"
+        )
+    if kind is found and kind.algorithm != algorithm:  # it would train the one that it inherits
+        raise UserError(f"{algorithm} holds options only; name the class of the algorithm")
+    names = explore.replace(",", " ").split() if isinstance(explore, str) else explore
+    names = [x for x in names if isinstance(x, str)] if isinstance(names, list | tuple) else []
+    strategies = dict.fromkeys(kind.strategy_configs(names or kind.explore))
+    new = [x for x in strategies if not issubclass(kind, x)]
+    new = [x for x in new if not any(issubclass(other, x) for other in new if other is not x)]
+    return _with_strategies(kind, *new) if new else kind
 
 
-def make_config(algorithm: str, /, **options: Any) -> Config:
-    """Return the config of `marl train ALGORITHM`, with its flags as keywords."""
-    return config_from(algorithm, options)
+_with_strategies = cache(extended)
+
+
+def make_config(algorithm: Any, /, **options: Any) -> Config:
+    """Return the config of `marl train ALGORITHM`, with its flags as keywords.
+
+    `algorithm` is a name, `module:Class`, or the class itself.
+    """
+    is_class = isinstance(algorithm, type) and hasattr(algorithm, "Config")
+    return config_from(algorithm.Config.algorithm if is_class else str(algorithm), options)
 
 
 def config_from(algorithm: str, options: Mapping[str, Any]) -> Config:
     """Build a config from options whose names have not been checked yet."""
-    kind = config_class(algorithm)
+    kind = config_class(algorithm, options.get("explore"))
     known = [option.name for option in fields(kind)]
     for name in options:
         check_no_synonym(name, known)

@@ -1,7 +1,8 @@
 """The options that all algorithms take, and how any option is checked."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, fields, replace
+import inspect
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, TypeAlias, TypeVar
@@ -11,6 +12,7 @@ from annotated_types import Ge, Gt, Le, MinLen
 from marl_baselines.config.presets import chosen_preset, preset_options, tuned_options
 from marl_baselines.config.values import without_numpy
 from marl_baselines.errors import UserError
+from marl_baselines.plugins import GIVEN
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -19,7 +21,7 @@ T = TypeVar("T")
 
 Count = Annotated[int, Ge(1), Le(10**12)]
 Steps = Annotated[int, Ge(0), Le(10**12)]
-Share = Annotated[float, Ge(0), Le(1)]
+Fraction = Annotated[float, Ge(0), Le(1)]
 Rate = Annotated[float, Gt(0), Le(1)]
 Positive = Annotated[float, Gt(0)]
 Weight = Annotated[float, Ge(0)]
@@ -153,8 +155,18 @@ class Config:
         marked = [(x.name, m) for x in fields(cls) for m in getattr(x.type, "__metadata__", ())]
         return {name: mark.switch for name, mark in marked if isinstance(mark, OnlyWith)}
 
+    @classmethod
+    def strategy_configs(cls, explore: Sequence[str]) -> list[type]:
+        """Return the classes that hold the options of these strategies."""
+        return []
+
+    def classes(self) -> dict[str, Any]:
+        """Return the classes that it names and that were handed over in Python, by name."""
+        names = [self.algorithm, getattr(self, "network", ""), *"+".join(self.explore).split("+")]
+        return {name: GIVEN[name] for name in names if name in GIVEN}
+
     def scheduled(self) -> Self:
-        """Return this config with its schedules in steps, and no longer in shares of `steps`."""
+        """Return this config with its schedules in steps, and no longer in fractions of `steps`."""
         return self
 
     def fitted(self, one_team: bool) -> Self:
@@ -179,10 +191,10 @@ class Config:
 
 @dataclass(frozen=True, kw_only=True)
 class EpsilonConfig(Config):
-    epsilon_start: PerRun[Share] = 1.0
-    """Chance to explore at step 0, for `epsilon` and `central-epsilon`."""
-    epsilon_end: PerRun[Share | None] = None
-    """That chance from `epsilon_steps` on. It falls linearly; None keeps it as it started."""
+    epsilon_start: PerRun[Fraction] = 1.0
+    """The probability of a random action at step 0, for `epsilon` and `central-epsilon`."""
+    epsilon_end: PerRun[Fraction | None] = None
+    """Epsilon from `epsilon_steps` on. It falls linearly; None keeps it as it started."""
     epsilon_steps: ScheduleEnd = None
     """The step at which epsilon stops falling. By default, half of `steps`."""
 
@@ -196,6 +208,38 @@ class EpsilonConfig(Config):
 
     def scheduled(self) -> Self:
         return replace(super().scheduled(), epsilon_steps=self.epsilon_last_step)
+
+
+def adopt_config(owner: type) -> None:
+    """Make the `Config` in the body of an algorithm or a strategy a dataclass, if it is none."""
+    if (kind := vars(owner).get("Config")) is None:
+        return
+    # Under `from __future__ import annotations`, a field's type would be text.
+    kind.__annotations__ = inspect.get_annotations(kind, eval_str=True)
+    if "__dataclass_fields__" not in vars(kind):
+        dataclass(frozen=True, kw_only=True)(kind)
+    for option in fields(kind):
+        option.type = kind.__annotations__.get(option.name, option.type)
+    inherited = {x.name for base in kind.__bases__ if is_dataclass(base) for x in fields(base)}
+    for name in inherited & vars(kind).keys() - kind.__annotations__.keys():
+        raise UserError(
+            f"{kind.__qualname__} must give {name} a type, or its default stays as it is"
+        )
+    for name in {x.name for x in fields(kind)} & {*dir(Config), "algorithm", "module", "grid"}:
+        if name not in inherited:
+            raise UserError(f"{kind.__qualname__} cannot have an option named {name}; rename it")
+
+
+def extended(kind: type[T], *strategies: type, name: str = "") -> type[T]:
+    """Return a subclass of a config, which also has the options of these strategies' configs."""
+    names = {option.name for option in fields(kind)}  # type: ignore[arg-type]
+    for strategy in strategies:
+        for taken in names & inspect.get_annotations(strategy).keys():
+            raise UserError(f"{strategy.__qualname__} has {taken}, which is an option already")
+        names |= {option.name for option in fields(strategy)}
+    namespace = {"__qualname__": name or kind.__qualname__, "__doc__": kind.__doc__}
+    subclass = type(kind.__name__, (kind, *strategies), namespace)
+    return dataclass(frozen=True, kw_only=True)(subclass)  # type: ignore[return-value]
 
 
 def _checked(name: str, annotation: Any, value: object) -> Any:

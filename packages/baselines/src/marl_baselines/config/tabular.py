@@ -1,7 +1,7 @@
 """The options of the algorithms that learn tables."""
 
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, ClassVar, Literal, Self, cast
+from typing import Any, ClassVar, Literal, Self
 
 from marl_baselines.config import ALGORITHMS, config_class
 from marl_baselines.config.base import (
@@ -9,11 +9,11 @@ from marl_baselines.config.base import (
     Envs,
     Episodes,
     EpsilonConfig,
+    Fraction,
     FromEnv,
     PerRun,
     Positive,
     Rate,
-    Share,
 )
 from marl_baselines.errors import UserError, unknown
 
@@ -22,7 +22,7 @@ from marl_baselines.errors import UserError, unknown
 class TabularConfig(EpsilonConfig):
     """The module that holds a subclass is its learning rule."""
 
-    learner = "marl_baselines.learners.tabular.table:TabularLearner"
+    learner = "marl_baselines.tabular.table:TabularLearner"
     strategies = ("epsilon", "central-epsilon")
     tabular = True
     joint: ClassVar[bool] = False  # it watches the other player, so there must be exactly one
@@ -34,7 +34,7 @@ class TabularConfig(EpsilonConfig):
     final_episodes: Episodes = 100
     device: Literal["auto", "cpu"] = "auto"
     """Tables are always learned on the CPU."""
-    epsilon_start: PerRun[Share] = 0.1
+    epsilon_start: PerRun[Fraction] = 0.1
     opponent: str | None = None
     """Who plays every agent but the first: another tabular algorithm, or `random`. By default,
     this one. All agents explore with this algorithm's epsilon."""
@@ -73,12 +73,13 @@ class TabularConfig(EpsilonConfig):
 
 def tabular_kinds() -> dict[str, type[TabularConfig]]:
     names = [name for name, (where, _) in ALGORITHMS.items() if where.startswith("tabular.")]
-    return {name: cast("type[TabularConfig]", config_class(name)) for name in names}
+    kinds = {name: config_class(name) for name in names}
+    return {name: kind for name, kind in kinds.items() if issubclass(kind, TabularConfig)}
 
 
 @dataclass(frozen=True, kw_only=True)
 class QConfig(TabularConfig):
-    gamma: PerRun[Share] = 0.99
+    gamma: PerRun[Fraction] = 0.99
     """Discount."""
     initial_q: PerRun[float] = 0.0
     """Every Q-value at the start."""
@@ -86,15 +87,15 @@ class QConfig(TabularConfig):
     """The learning rate at the start. The next three options lower it."""
     alpha_decay: PerRun[Rate] = 1.0
     """It is multiplied by this at each step."""
-    alpha_slowing: PerRun[Share] = 0.0
+    alpha_slowing: PerRun[Fraction] = 0.0
     """It is divided by 1 + this * steps."""
-    alpha_power: PerRun[Share] = 0.0
+    alpha_power: PerRun[Fraction] = 0.0
     """It is divided by the visits to the entry, to this power."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ClimbingConfig(TabularConfig):
-    start: tuple[Share, ...] = ()
+    start: tuple[Fraction, ...] = ()
     """The chances of the actions at first, for all agents or for each in turn. By default they
     are random for gradient ascent, and equal for hill-climbing."""
     delta: PerRun[Rate] = 0.001

@@ -62,6 +62,10 @@ class Codec:
         bounds = np.full((2, len(boxes), size), np.inf)
         for agent, box in enumerate(boxes):
             bounds[:, agent, : box.low.size] = box.low, box.high
+        layouts = {
+            tuple((x.path, x.columns.stop, x.space.shape) for x in each.parts)
+            for each in self.flatteners
+        }
         self.team = Team(
             agents=len(boxes),
             obs_size=size,
@@ -69,6 +73,7 @@ class Codec:
             continuous=continuous,
             masked=masked,
             shared_reward=bool(metadata.get("shared_reward")),
+            observation_space=observed[0] if len(layouts) == 1 else None,
             bounds=bounds,
             numbering=numbering_of(observed, spare=masked),  # for agents that have left
             declared={name: metadata[name] for name in DECLARATIONS if name in metadata},
@@ -99,7 +104,7 @@ class Codec:
         agents = range(acts.shape[0])
         described = agents[:1] if metadata.get("crowd") else agents
         masked &= not metadata.get("crowd")
-        bounds = [(np.ravel(seen.low[x]), np.ravel(seen.high[x])) for x in described]
+        bounds = [np.atleast_1d(seen.low[x], seen.high[x]) for x in described]
         observed = [spaces.Box(*np.array(pair, float), dtype=np.float64) for pair in bounds]
         actions: list[Any] = [
             spaces.Discrete(acts.nvec[x])

@@ -33,6 +33,7 @@ class Team:
     shared_reward: bool = False  # every agent is paid the same reward, which counts once
     single_reward: bool = False  # a step gives one number, which every agent is paid
     narrow: Narrow | None = None
+    observation_space: Any = None  # of every agent, if theirs have the same parts and shapes
     bounds: NDArray[np.float64] | None = None  # [2, N, D]: lowest and highest, where known
     numbering: Numbering | None = None  # if tables can hold the observations
     declared: Mapping[str, Any] = field(default_factory=dict)  # from the environment's metadata

@@ -1,1 +1,1 @@
-"""Exploration strategies. `protocol` says what one is, and `registry` gives each its name."""
+"""Exploration strategies, each with its options. `registry` gives them their names."""

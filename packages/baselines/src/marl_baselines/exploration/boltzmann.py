@@ -1,13 +1,13 @@
 """Boltzmann exploration: a softmax that cools down (Sutton and Barto 2018, section 2.8)."""
 
+from dataclasses import dataclass
+
 from torch import Tensor
 
-from marl_baselines.exploration.greedy import Greedy
-from marl_baselines.exploration.protocol import Setup
-from marl_baselines.exploration.schedule import Schedule
-from marl_baselines.nn.actions import sampled
-from marl_baselines.nn.mlp import Mlp
-from marl_baselines.nn.rng import RunRng
+from marl_baselines.batch import Observation
+from marl_baselines.config.base import PerRun, Positive
+from marl_baselines.exploration.greedy import Actor, Greedy
+from marl_baselines.functional import linear_schedule, sample
 
 
 class Boltzmann(Greedy):
@@ -15,9 +15,13 @@ class Boltzmann(Greedy):
 
     continuous = False
 
-    def __init__(self, setup: Setup) -> None:
-        super().__init__(setup)
-        self.temperature = Schedule(setup.option, "temperature_start", "temperature_end")
+    @dataclass(frozen=True, kw_only=True)
+    class Config:
+        temperature_start: PerRun[Positive] = 3.0
+        """The temperature of `boltzmann` at step 0, in the units of the logits or Q-values."""
+        temperature_end: PerRun[Positive] = 0.3
+        """The temperature from `epsilon_steps` on. It falls linearly."""
 
-    def act(self, actor: Mlp, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
-        return sampled(actor(obs) / self.temperature(step)[..., None], rng)
+    def act(self, actor: Actor, seen: Observation, step: Tensor) -> Tensor:
+        start, end = self.config.temperature_start, self.config.temperature_end
+        return sample(actor(seen) / linear_schedule(start, end, step, self.config.epsilon_steps))

@@ -1,32 +1,34 @@
 """Epsilon-greedy, with a coin for each agent or one for the team (thesis, Algorithm 4)."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
-from marl_baselines.exploration.coins import Coins
-from marl_baselines.exploration.greedy import Greedy
+from marl_baselines.batch import Observation
+from marl_baselines.config.base import EpsilonConfig, Fraction, PerRun
 from marl_baselines.exploration.layered import Layer
-from marl_baselines.exploration.protocol import Setup, Strategy
-from marl_baselines.nn.rng import RunRng
+from marl_baselines.functional import linear_schedule
+
+
+def epsilon_at(step: Tensor, config: EpsilonConfig) -> Tensor:
+    return linear_schedule(config.epsilon_start, config.epsilon_last, step, config.epsilon_steps)
 
 
 class Epsilon(Layer):
-    """Follows another strategy, but with chance epsilon each agent acts uniformly."""
+    """Follows another strategy, but with probability epsilon each agent acts uniformly."""
 
     centralised = False
 
-    def __init__(self, setup: Setup, inner: Strategy = Greedy) -> None:
-        super().__init__(setup, inner)
-        self.coins = self.coins_of(setup.option)
+    @dataclass(frozen=True, kw_only=True)
+    class Config(EpsilonConfig):
+        epsilon_end: PerRun[Fraction] = 0.01
 
-    @classmethod
-    def coins_of(cls, option: Callable[[str], Tensor]) -> Coins:
-        return Coins(option, cls.centralised)
-
-    def disturbed(self, actions: Tensor, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
-        heads = self.coins.toss(step, obs.shape[1:3], rng)
-        return self.actions.where(heads, self.actions.uniform(obs, rng), actions)
+    def perturb(self, action: Tensor, seen: Observation, step: Tensor) -> Tensor:
+        agents, envs = seen.active.shape
+        coins = torch.rand(1 if self.centralised else agents, envs)
+        explores = coins < epsilon_at(step, self.config)
+        return self.actions.where(explores, self.actions.uniform(seen), action)
 
 
 class CentralEpsilon(Epsilon):

@@ -1,51 +1,86 @@
-"""No exploration at all, which the other strategies build on, and MADDPG's original one."""
+"""The strategy that does not explore, which all others build on, and MADDPG's original one."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
-from marl_baselines.envs.team import Team
-from marl_baselines.exploration.protocol import Objective, Policy, Setup
-from marl_baselines.nn.actions import Choices, Quantities, sampled
-from marl_baselines.nn.mlp import Masks, Mlp
-from marl_baselines.nn.rng import RunRng
+from marl_baselines.batch import Batch, Observation
+from marl_baselines.config.base import Fraction, PerRun, adopt_config
+from marl_baselines.errors import UserError
+from marl_baselines.functional import sample
+from marl_baselines.networks.actions import actions_of
+from marl_baselines.spec import EnvSpec
+
+if TYPE_CHECKING:
+    from marl_baselines.algorithms.off_policy import OffPolicy
+
+# `actor(seen, dropout_masks=())` gives logits or Q-values [N, B, A], of -1e9 for illegal actions.
+Actor = Callable[..., Tensor]
+Mode = Callable[[Actor, Observation], Tensor]
 
 
-class Greedy:
-    """Each agent follows its actor: by its best action, or by a sample if it is stochastic."""
+class Greedy(nn.Module):
+    """Each agent follows its actor: by its best action, or by a sample if it is stochastic.
 
-    continuous: bool | None = None  # whether actions must be, or must not be; None if either does
+    A strategy subclasses this and overrides what differs. The fields of its `Config` become
+    options of the algorithm. Its parameters and buffers are saved, and belong to one run.
+    """
 
-    def __init__(self, setup: Setup) -> None:
-        self.team, self.actions = setup.team, actions_of(setup.team)
-        self.eval_noise, self.stochastic = setup.option("eval_noise"), setup.config.stochastic
+    continuous: ClassVar[bool | None] = None  # whether actions must be, or must not be
 
-    def act(self, actor: Mlp, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
-        return (self.sampled if self.stochastic else self.greedy)(actor, obs, rng)
+    @dataclass(frozen=True, kw_only=True)
+    class Config:
+        eval_noise: PerRun[Fraction] = 0.05
+        """Fraction of uniform actions in the `noisy` mode."""
 
-    def forget(self, ended: Tensor) -> None:
-        """There is nothing to forget."""
+    def __init_subclass__(cls) -> None:
+        adopt_config(cls)
+        methods = [x for x in vars(cls).values() if inspect.isfunction(x)]
+        if {"setup", "rng"} & {name for x in methods for name in inspect.signature(x).parameters}:
+            raise UserError(
+                f"{cls.__name__} takes `setup` or `rng`, as strategies did when their tensors had "
+                "an axis for runs. Write one run: __init__(self, spec, config) and "
+                "act(self, actor, seen, step), with logits [agents, envs, actions], options from "
+                "self.config and noise from torch.rand; see docs/strategies.md"
+            )
 
-    def masks(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Masks | None:
-        return None
+    def __init__(self, spec: EnvSpec, config: Any) -> None:
+        super().__init__()
+        self.spec, self.config = spec, config
+        self.actions = actions_of(spec.continuous, spec.n_actions)
 
-    def learn(self, objective: Objective, rng: RunRng) -> None:
-        """There is nothing to train."""
+    def act(self, actor: Actor, seen: Observation, step: Tensor) -> Tensor:
+        """Choose the joint action [N, E] in training. Continuous ones are [N, E, A]."""
+        return self.choose(actor(seen))
 
-    def modes(self) -> Mapping[str, Policy]:
-        modes = {"greedy": self.greedy, "noisy": self.noisy}
-        return modes | {"sampled": self.sampled} if self.stochastic else modes
+    def dropout_masks(self, seen: Observation) -> Sequence[Tensor]:
+        """Return the noise on each hidden layer of the actor while it is trained on `seen`."""
+        return ()
 
-    def sampled(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Tensor:
-        return sampled(actor(obs), rng)
+    def update(self, algorithm: "OffPolicy", batch: Batch) -> None:
+        """Train the strategy's own networks, after each update of the algorithm."""
 
-    def greedy(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Tensor:
-        return self.actions.best(actor(obs))
+    def modes(self) -> dict[str, Mode]:
+        """Return the ways to evaluate, by name."""
+        modes: dict[str, Mode] = {"greedy": self.greedy, "noisy": self.noisy}
+        return modes | {"sampled": self.sampled} if self.config.stochastic else modes
 
-    def noisy(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Tensor:
-        actions = self.greedy(actor, obs, rng)
-        slips = rng.uniform(obs.shape[1:3]) < self.eval_noise
-        return self.actions.where(slips, self.actions.uniform(obs, rng), actions)
+    def choose(self, logits: Tensor) -> Tensor:
+        return sample(logits) if self.config.stochastic else self.actions.greedy(logits)
+
+    def sampled(self, actor: Actor, seen: Observation) -> Tensor:
+        return sample(actor(seen))
+
+    def greedy(self, actor: Actor, seen: Observation) -> Tensor:
+        return self.actions.greedy(actor(seen))
+
+    def noisy(self, actor: Actor, seen: Observation) -> Tensor:
+        slips = torch.rand(seen.active.shape) < self.config.eval_noise
+        return self.actions.where(slips, self.actions.uniform(seen), self.greedy(actor, seen))
 
 
 class Gumbel(Greedy):
@@ -53,10 +88,5 @@ class Gumbel(Greedy):
 
     continuous = False
 
-    def act(self, actor: Mlp, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
-        return self.sampled(actor, obs, rng)
-
-
-def actions_of(team: Team) -> Choices:
-    kind = Quantities if team.continuous else Choices
-    return kind(team.actions, team.legal if team.masked else None)
+    def act(self, actor: Actor, seen: Observation, step: Tensor) -> Tensor:
+        return self.sampled(actor, seen)

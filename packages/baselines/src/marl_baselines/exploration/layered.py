@@ -1,49 +1,36 @@
-"""Strategies that disturb the actions of another. On the command line, that is `outer+inner`."""
+"""Strategies that perturb the actions of another. On the command line, that is `outer+inner`."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
 
-from marl_baselines.exploration.greedy import Greedy, actions_of
-from marl_baselines.exploration.protocol import Exploration, Objective, Policy, Setup, Strategy
-from marl_baselines.nn.mlp import Masks, Mlp
-from marl_baselines.nn.rng import RunRng
+from marl_baselines.batch import Batch, Observation
+from marl_baselines.exploration.greedy import Actor, Greedy, Mode
+from marl_baselines.spec import EnvSpec
+
+if TYPE_CHECKING:
+    from marl_baselines.algorithms.off_policy import OffPolicy
 
 
-class Layer:
-    """It leaves all but `disturbed` to the strategy under it."""
+class Layer(Greedy):
+    """A strategy that leaves all but `perturb` to the strategy under it, `inner`."""
 
-    continuous: bool | None = None
+    def __init__(self, spec: EnvSpec, config: Any) -> None:
+        super().__init__(spec, config)
+        self.inner = Greedy(spec, config)
 
-    def __init__(self, setup: Setup, inner: Strategy = Greedy) -> None:
-        self.inner, self.actions = inner(setup), actions_of(setup.team)
+    def perturb(self, action: Tensor, seen: Observation, step: Tensor) -> Tensor:
+        return action
 
-    def disturbed(self, actions: Tensor, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
-        return actions
+    def act(self, actor: Actor, seen: Observation, step: Tensor) -> Tensor:
+        return self.perturb(self.inner.act(actor, seen, step), seen, step)
 
-    def act(self, actor: Mlp, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
-        return self.disturbed(self.inner.act(actor, obs, step, rng), obs, step, rng)
+    def dropout_masks(self, seen: Observation) -> Sequence[Tensor]:
+        return self.inner.dropout_masks(seen)
 
-    def forget(self, ended: Tensor) -> None:
-        self.inner.forget(ended)
+    def update(self, algorithm: "OffPolicy", batch: Batch) -> None:
+        self.inner.update(algorithm, batch)
 
-    def masks(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Masks | None:
-        return self.inner.masks(actor, obs, rng)
-
-    def learn(self, objective: Objective, rng: RunRng) -> None:
-        self.inner.learn(objective, rng)
-
-    def modes(self) -> Mapping[str, Policy]:
+    def modes(self) -> dict[str, Mode]:
         return self.inner.modes()
-
-
-@dataclass(frozen=True)
-class Layered:
-    """The strategy `outer+inner`."""
-
-    outer: type[Layer]
-    inner: Strategy
-
-    def __call__(self, setup: Setup) -> Exploration:
-        return self.outer(setup, self.inner)

@@ -1,64 +1,64 @@
 """MADDPG-TS: Thompson sampling, with dropout as the posterior over actors (thesis, section 4.2)."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import torch
+from annotated_types import Ge, Le
 from torch import Tensor
 
-from marl_baselines.exploration.greedy import Greedy
-from marl_baselines.exploration.protocol import Policy, Setup
-from marl_baselines.nn.actions import sampled
-from marl_baselines.nn.mlp import Masks, Mlp, dropout_masks
-from marl_baselines.nn.rng import RunRng
+from marl_baselines.batch import Observation
+from marl_baselines.config.base import PerRun
+from marl_baselines.exploration.greedy import Actor, Greedy, Mode
+from marl_baselines.spec import EnvSpec
+
+Masks = Sequence[Tensor]  # for each hidden layer, [N, B, width] factors on its units
 
 
 class Thompson(Greedy):
     """Each agent follows its actor under a dropout mask, which is new each step or each episode."""
 
-    def __init__(self, setup: Setup) -> None:
-        super().__init__(setup)
-        self.rate, config = setup.option("dropout"), setup.config
-        self.eval_masks, self.held = config.eval_masks, []
+    held: Tensor  # [N, E, all hidden units]: the masks of the episodes under way
+
+    @dataclass(frozen=True, kw_only=True)
+    class Config:
+        dropout: PerRun[Annotated[float, Ge(0), Le(0.95)]] = 0.1
+        """The dropout rate on an actor's hidden units, for `thompson` and `autoregressive`."""
+        hold_masks: bool = False
+        """Keep each dropout mask for a whole episode of training."""
+        eval_masks: Annotated[int, Ge(1), Le(1_000)] = 8
+        """Dropout masks that the `dropout-mean` mode averages over."""
+
+    def __init__(self, spec: EnvSpec, config: Any) -> None:
+        super().__init__(spec, config)
         if config.hold_masks:
-            shape = len(self.rate), self.team.agents, config.envs
-            self.is_stale = setup.keep("stale", torch.ones(*shape, 1, dtype=torch.bool))
-            for layer, width in enumerate(config.hidden):
-                self.held.append(setup.keep(f"mask {layer}", torch.ones(*shape, width)))
+            held = torch.ones(spec.n_agents, config.envs, sum(config.hidden))
+            self.register_buffer("held", held, persistent=False)
 
-    def act(self, actor: Mlp, obs: Tensor, step: Tensor, rng: RunRng) -> Tensor:
-        if self.held:
-            for held, new in zip(self.held, self.masks(actor, obs, rng), strict=True):
-                held.copy_(torch.where(self.is_stale, new, held))
-            self.is_stale.fill_(False)
-        return self.together(actor, obs, rng, self.held)
+    def dropout_masks(self, seen: Observation) -> Masks:
+        rate = self.config.dropout
+        draws = [torch.rand(*seen.active.shape, width) for width in self.config.hidden]
+        return [torch.where(draw < rate, 0.0, 1 / (1 - rate)) for draw in draws]
 
-    def together(self, actor: Mlp, obs: Tensor, rng: RunRng, held: Masks = ()) -> Tensor:
-        """Return the joint action that explores."""
-        return self.dropout(actor, obs, rng, held)
+    def act(self, actor: Actor, seen: Observation, step: Tensor) -> Tensor:
+        if not self.config.hold_masks:
+            return self.explore(actor, seen)
+        fresh = torch.cat(list(self.dropout_masks(seen)), dim=-1)
+        self.held.copy_(torch.where(seen.first[..., None], fresh, self.held))
+        return self.explore(actor, seen, self.held.split(list(self.config.hidden), dim=-1))
 
-    def forget(self, ended: Tensor) -> None:
-        if self.held:
-            self.is_stale.logical_or_(ended[:, None, :, None])
+    def explore(self, actor: Actor, seen: Observation, held: Masks = ()) -> Tensor:
+        """Return the joint action that explores, under the `held` masks or fresh ones."""
+        return self.dropout(actor, seen, held)
 
-    def masks(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Masks:
-        _, agents, batch, _ = obs.shape
-        return dropout_masks(actor.sizes[1:-1], agents, batch, self.rate, rng)
+    def dropout(self, actor: Actor, seen: Observation, held: Masks = ()) -> Tensor:
+        return self.choose(actor(seen, held or self.dropout_masks(seen)))
 
-    def modes(self) -> Mapping[str, Policy]:
-        return {**super().modes(), "dropout": self.dropout, "dropout-mean": self.dropout_mean}
+    def dropout_mean(self, actor: Actor, seen: Observation) -> Tensor:
+        count = self.config.eval_masks
+        repeated = seen.map(lambda x: x[:, None].expand(-1, count, *x.shape[1:]))
+        return self.actions.greedy(actor(repeated, self.dropout_masks(repeated)).mean(1))
 
-    def sample(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Tensor:
-        """Return logits from the posterior."""
-        return actor(obs, self.masks(actor, obs, rng))
-
-    def dropout(self, actor: Mlp, obs: Tensor, rng: RunRng, held: Masks = ()) -> Tensor:
-        logits = actor(obs, held) if held else self.sample(actor, obs, rng)
-        return sampled(logits, rng) if self.stochastic else self.actions.best(logits)
-
-    def dropout_mean(self, actor: Mlp, obs: Tensor, rng: RunRng) -> Tensor:
-        logits = self.sample(actor, obs.repeat(1, 1, self.eval_masks, 1), rng)
-        return self.actions.best(torch.unflatten(logits, 2, (self.eval_masks, -1)).mean(2))
-
-
-def of_agent(masks: Masks, agent: int) -> Masks:
-    return [mask[:, agent : agent + 1] for mask in masks]
+    def modes(self) -> dict[str, Mode]:
+        return super().modes() | {"dropout": self.dropout, "dropout-mean": self.dropout_mean}

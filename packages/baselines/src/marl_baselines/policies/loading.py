@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from marl_baselines.engine.backend import Backend
+from marl_baselines.engine.problem import Problem
+from marl_baselines.engine.protocol import Learner, learner_of
 from marl_baselines.envs.lookup import find_task
 from marl_baselines.envs.trial import tried, untried
 from marl_baselines.errors import UserError, unknown
 from marl_baselines.experiment import Run, env_key
-from marl_baselines.learners.problem import Problem
-from marl_baselines.learners.protocol import Learner, learner_of
-from marl_baselines.nn.backend import Backend
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.tensor_file import load_tensors
 from marl_baselines.training.environments import check_unchanged

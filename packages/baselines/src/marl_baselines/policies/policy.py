@@ -7,19 +7,31 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
+from marl_baselines.algorithms.base import Algorithm
+from marl_baselines.batch import leaves
+from marl_baselines.engine import phases
+from marl_baselines.engine.learner import NeuralLearner
 from marl_baselines.envs.adapters import Rows
 from marl_baselines.envs.codec import ALIVE, MASK, mask_in
 from marl_baselines.errors import UserError, unknown
 from marl_baselines.experiment import Run
+from marl_baselines.networks import Target
+from marl_baselines.policies.batched import in_env_units, rows_of
 from marl_baselines.policies.loading import choose_runs, restored
 from marl_baselines.runs.folder import RunFolder, StrPath
 
 
-class Policy:
-    """Call it with all observations, as the env gives them, or use each of `actors` alone."""
+class Policy(nn.Module):
+    """A trained team, with its observation scaling and without any training state.
+
+    Call it with one environment's observations as that gives them, or with a batch of tensors, or
+    use each of `actors` alone. `algorithm` holds the networks.
+    """
 
     def __init__(self, folder: RunFolder, run: Run, mode: str | None) -> None:
+        super().__init__()
         learner = restored(folder, [run], playing=False)
         modes = {found.name: found for found in learner.modes()}
         mode = mode or next(iter(modes))
@@ -29,8 +41,16 @@ class Policy:
             raise UserError(f"the run {run.name} in {folder.path} failed: its loss was NaN")
         stack = learner.stack
         self.run, self.mode, self.task, self.team = run, mode, stack.task, stack.team
-        self._mode, self._scaling = modes[mode], learner.scaling
-        self._codec, self._keys = stack.task.codec(), stack.keys("policy")
+        self._mode, self._codec, self._keys = modes[mode], stack.task.codec(), stack.keys("policy")
+        self._choosing = stack.program(self._choose, self._codec.blank(), compiled=False)
+        self.algorithm: Algorithm | None = None
+        self.hidden_size = 0
+        """The width H of a recurrent policy's hidden state."""
+        if isinstance(learner, NeuralLearner):
+            self.algorithm, self.scaling = learner.algorithm, learner.scaling
+            self._observer, self.hidden_size = learner.observer, learner.algorithm.hidden_size
+            _drop_training_state(learner.algorithm)
+        self.eval()
 
     @property
     def actors(self) -> dict[Any, Callable[..., Any]]:
@@ -45,18 +65,55 @@ class Policy:
         """Call this before each episode: some policies remember."""
         self._mode.reset()
 
-    def __call__(
+    def forward(
         self,
         obs: Any,
         info: Mapping[Any, Any] | None = None,
         terminated: Any = False,
         truncated: Any = False,
+        *,
+        action_mask: Tensor | None = None,
+        active: Tensor | None = None,
+        hidden_state: Tensor | None = None,
     ) -> Any:
-        """Map a tuple to a list of actions, or a dict to a dict. `info` may hold action masks.
+        """Map a tuple to a list of actions, a dict to a dict, or tensors [B, N, ...] to [B, N].
 
-        Where agents can leave, pass the last step's flags too. Those whom they mark are absent for
-        the others, as in training, and a dict has no action for them.
+        For one environment, `info` may hold action masks. Where agents can leave, pass the last
+        step's flags too. Those whom they mark are absent for the others, as in training, and a dict
+        has no action for them.
+
+        A batch may have an `action_mask` [B, N, A] and `active` flags [B, N]. A recurrent policy
+        then also takes a `hidden_state` [B, N, H], zeros at an episode's start, and returns the
+        actions and the next one. Its random numbers are torch's.
         """
+        space = self.team.observation_space
+        if isinstance(obs, np.ndarray) and obs.ndim == 2 + len(
+            getattr(space, "shape", None) or [0]
+        ):
+            return self(torch.tensor(obs), action_mask=action_mask, active=active).numpy()
+        if leaves(obs):
+            return self._batch(rows_of(self._codec, obs, action_mask, active), hidden_state)
+        return self._one(obs, info, terminated, truncated)
+
+    def _batch(self, rows: Tensor, hidden_state: Tensor | None) -> Any:
+        rows = rows.transpose(0, 1)[None]  # [1, N, B, D]
+        if self.algorithm is None:
+            return in_env_units(self._codec, self._mode.act(rows, self._keys.next())[0].T)
+        if self.hidden_size and hidden_state is None:
+            raise UserError(
+                "this policy is recurrent, so a batch needs hidden_state=, which is "
+                f"torch.zeros(B, {self.team.agents}, {self.hidden_size}) at an episode's start"
+            )
+        before = rows[..., :0] if hidden_state is None else hidden_state.transpose(0, 1)[None]
+        seen = self._observer.observation(rows, (before == 0).all(-1), before).map(lambda x: x[0])
+        with torch.no_grad():
+            action, after = phases.act_in(self.mode)(self.algorithm, seen)
+        action = in_env_units(self._codec, action.transpose(0, 1))
+        return action if hidden_state is None else (action, after.transpose(0, 1))
+
+    def _one(
+        self, obs: Any, info: Mapping[Any, Any] | None, terminated: Any, truncated: Any
+    ) -> Any:
         if (team := self._codec.team).crowd:
             if np.size(obs) != team.agents * team.obs_size:
                 raise UserError(
@@ -98,8 +155,22 @@ class Policy:
         self._codec.fill(rows, agent, obs, mask)
 
     def choose(self, rows: Rows) -> Sequence[int]:
-        obs = self._scaling(torch.from_numpy(rows)[None, None]).transpose(1, 2)  # [1, N, 1, D]
-        return self._mode.act(obs, self._keys.next())[0, :, 0].tolist()
+        if self.team.crowd:  # too large to copy
+            return self._choose(torch.from_numpy(rows)).tolist()
+        self._choosing.inputs[0][:] = rows
+        self._choosing.start()
+        return self._choosing.result().tolist()  # type: ignore[no-any-return]
+
+    def _choose(self, rows: Tensor) -> Tensor:
+        return self._mode.act(rows[None, :, None], self._keys.next())[0, :, 0]
+
+
+def _drop_training_state(algorithm: Algorithm) -> None:
+    del algorithm.optimizer
+    for module in list(algorithm.requires_grad_(False).modules()):
+        for name, child in list(module.named_children()):
+            if isinstance(child, Target):
+                setattr(module, name, None)
 
 
 def _marked(flags: Any, agents: list[Any]) -> set[Any]:

@@ -9,9 +9,9 @@ from marl_baselines.errors import UserError
 from marl_baselines.experiment import Run
 from marl_baselines.games.model import Model
 from marl_baselines.games.simplex import Floats
-from marl_baselines.learners.tabular.table import TabularLearner
 from marl_baselines.policies.loading import choose_runs, restored
 from marl_baselines.runs.folder import RunFolder, StrPath
+from marl_baselines.tabular.table import TabularLearner
 
 
 class Tables(NamedTuple):

@@ -12,10 +12,8 @@ import torch
 from torch import Tensor
 
 from marl_baselines.analysis.statistics import Floats, mean_interval
-from marl_baselines.exploration.greedy import actions_of
-from marl_baselines.exploration.mixture import Mode
-from marl_baselines.learners.protocol import Learner
-from marl_baselines.nn.rng import RunRng
+from marl_baselines.engine.protocol import Learner, Mode
+from marl_baselines.engine.rng import RunRng
 from marl_baselines.policies.loading import restored
 from marl_baselines.reproductions.study import Study
 from marl_baselines.training.evaluation import Evaluator
@@ -47,7 +45,8 @@ def run(study: Study) -> None:
     }
     modes = {name: learner.modes()[0] for name, learner in learners.items()}
     host = learners["MF-Q"]
-    modes["random"] = Mode("", modes["MF-Q"].runs, actions_of(host.stack.team).uniform)
+    actions = host.stack.team.actions
+    modes["random"] = Mode("", modes["MF-Q"].runs, lambda x, rng: rng.integers(actions, x.shape[1:3]))
 
     names = list(modes)
     wins = np.full((len(names), len(names), seeds), np.nan)

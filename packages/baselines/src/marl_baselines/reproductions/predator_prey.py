@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from marl_baselines.analysis.cycles import cycles_of, fitted_lotka_volterra, lotka_volterra
-from marl_baselines.learners.problem import Problem
-from marl_baselines.learners.protocol import learner_of
-from marl_baselines.nn.backend import Backend
+from marl_baselines.engine.backend import Backend
+from marl_baselines.engine.problem import Problem
+from marl_baselines.engine.protocol import learner_of
 from marl_baselines.policies.watching import write_gif
 from marl_baselines.reproductions.study import Study
 from marl_baselines.runs.folder import RunFolder

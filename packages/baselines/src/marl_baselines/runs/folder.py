@@ -39,7 +39,7 @@ class RunFolder:
 
     @classmethod
     def unused(cls, algorithm: str) -> "RunFolder":
-        stem = f"{algorithm}-{time.strftime('%Y%m%d-%H%M%S')}"
+        stem = f"{algorithm.rpartition(':')[2]}-{time.strftime('%Y%m%d-%H%M%S')}"
         paths = (Path("runs", f"{stem}-{copy}" if copy > 1 else stem) for copy in count(1))
         return cls(next(path for path in paths if not path.exists()))
 

@@ -14,8 +14,8 @@ from ray.exceptions import RayActorError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from marl_baselines.config import Config
+from marl_baselines.engine.stack import Stack
 from marl_baselines.errors import UserError
-from marl_baselines.learners.stack import Stack
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.tensor_file import read_notes
 from marl_baselines.training.driver import News, drive

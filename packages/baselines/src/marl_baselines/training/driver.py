@@ -8,9 +8,9 @@ from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 from marl_baselines.config_file import FORMAT
+from marl_baselines.engine.protocol import learner_of
+from marl_baselines.engine.stack import Stack
 from marl_baselines.errors import EnvError, Stopped, UserError
-from marl_baselines.learners.protocol import learner_of
-from marl_baselines.learners.stack import Stack
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.metrics import Row
 from marl_baselines.runs.tensor_file import read_notes, save_tensors
@@ -88,6 +88,8 @@ class Driver:
 
     def _pause(self) -> None:
         """Do what goes by the clock. None of it changes the results."""
+        while self.stack.notes:
+            self._note(self.stack.notes.pop())
         if self.news.due():  # first, since a worker that was given up must not save
             with self.news.timed():
                 self.report(News(self.stack.name, self.step))

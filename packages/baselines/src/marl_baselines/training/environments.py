@@ -6,12 +6,12 @@ from typing import Any
 
 from marl_baselines.config import Config
 from marl_baselines.config.presets import preset_options
+from marl_baselines.engine.problem import Problem
 from marl_baselines.envs.lookup import find_task
 from marl_baselines.envs.survey import RIVALRY_STEPS, Rivalry, check_episodes_end, rivalry
 from marl_baselines.envs.trial import STEPS, Trial, tried
 from marl_baselines.errors import UserError
 from marl_baselines.experiment import env_key
-from marl_baselines.learners.problem import Problem
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.metrics import TYPES
 

@@ -9,13 +9,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from marl_baselines.engine.program import Program
+from marl_baselines.engine.protocol import Learner, Mode
+from marl_baselines.engine.rng import RunKeys
 from marl_baselines.envs.episodes import LONGEST_EPISODE
 from marl_baselines.envs.team import Team
 from marl_baselines.errors import EnvError
-from marl_baselines.exploration.mixture import Mode
-from marl_baselines.learners.protocol import Learner
-from marl_baselines.nn.program import Program
-from marl_baselines.nn.rng import RunKeys
 
 MOST_OWN_RETURNS = 32  # agents, above which only the team's return is recorded
 
@@ -40,7 +39,7 @@ class Evaluator:
 
     def __init__(self, learner: Learner, modes: Sequence[Mode]) -> None:
         self.stack = stack = learner.stack
-        self.modes, self.scaling, self.failed = modes, learner.scaling, learner.failed
+        self.modes, self.failed = modes, learner.failed
         runs = range(len(stack.runs))
         self.lanes = [(run, mode.name) for mode in modes for run in runs[mode.runs]]
         self.seeds = [stack.runs[run].seed for run, _ in self.lanes]
@@ -53,7 +52,7 @@ class Evaluator:
     def _actions(self, obs: NDArray[Any]) -> NDArray[np.int64]:
         if self.stack.team.crowd:  # too large to copy
             return self._act(torch.from_numpy(obs).to(self.stack.device)).cpu().numpy()
-        self.acting = self.acting or Program(self._act, self.stack.backend, obs, compiled=False)
+        self.acting = self.acting or self.stack.program(self._act, obs, compiled=False)
         self.acting.inputs[0][:] = obs
         self.acting.start()
         return self.acting.result()
@@ -61,7 +60,7 @@ class Evaluator:
     def _act(self, obs: Tensor) -> Tensor:
         rng = self.keys.next()
         actions = [
-            mode.act(self.scaling(obs[lanes], mode.runs).transpose(1, 2), rng[lanes])
+            mode.act(obs[lanes].transpose(1, 2), rng[lanes])
             for mode, lanes in zip(self.modes, self.spans, strict=True)
         ]
         return torch.cat(actions).transpose(1, 2).contiguous()

@@ -10,11 +10,11 @@ from typing import Any
 
 from rich.console import Console
 
+from marl_baselines.config.neural import TeamConfig
 from marl_baselines.config_file import experiment_text
 from marl_baselines.envs.lookup import find_task
 from marl_baselines.errors import Stopped, UserError, require_extra
 from marl_baselines.experiment import Experiment
-from marl_baselines.learners.agents import TeamConfig
 from marl_baselines.processes import STOP_SIGNALS
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.training.driver import News

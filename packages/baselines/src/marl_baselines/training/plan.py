@@ -7,13 +7,13 @@ from itertools import pairwise
 from typing import Any
 
 from marl_baselines.config import Config
-from marl_baselines.config.deep import DeepConfig
+from marl_baselines.config.neural import NeuralConfig
 from marl_baselines.config.values import described
+from marl_baselines.engine.backend import Backend
+from marl_baselines.engine.problem import Problem
+from marl_baselines.engine.stack import Stack
 from marl_baselines.errors import UserError
 from marl_baselines.experiment import Run
-from marl_baselines.learners.problem import Problem
-from marl_baselines.learners.stack import Stack
-from marl_baselines.nn.backend import Backend
 from marl_baselines.training.hardware import Hardware, missing_for_compiling
 from marl_baselines.training.memory import PROCESS_BYTES, gib
 
@@ -44,7 +44,7 @@ class Planner:
         kinds: dict[tuple[str, str], list[Run]] = defaultdict(list)
         for run in runs:
             # A core is no faster with mixed strategies, and would compile each mixture anew.
-            mixes = self.hardware.gpus or run.config.tabular
+            mixes = run.config.tabular or (self.hardware.gpus and not self._obstacle(run))
             kinds[shapes[run.variant], "" if mixes else run.explore].append(run)
         groups = [group for kind in kinds.values() for group in self._split(kind, len(kinds))]
         threads = min(MOST_THREADS_PER_STACK, max(1, self.hardware.cores // max(1, len(groups))))
@@ -69,6 +69,8 @@ class Planner:
         if backend.compiled and (missing := missing_for_compiling()):
             backend = replace(backend, compiled=False)
             self._changed(f"it was compiled, which needs {missing}")
+        if self._obstacle(runs[0]):
+            backend = replace(backend, compiled=False)
         return self._stack(runs, backend)
 
     def workers(self, stacks: Sequence[Stack]) -> int:
@@ -86,6 +88,14 @@ class Planner:
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+    def _obstacle(self, run: Run) -> bool:
+        if obstacle := self.problem(run.config).needs.obstacles.get(run.explore):
+            self.note(
+                "Training is slower, one run at a time and without torch.compile, since "
+                f"{run.config.algorithm} or its network {obstacle.reason}."
+            )
+        return obstacle is not None
 
     def _changed(self, what: str) -> None:
         self.note(f"This will not equal an uninterrupted run exactly: {what}.")
@@ -118,7 +128,9 @@ class Planner:
         largest = max(
             1, (min(x.memory // x.cores for x in machines) - PROCESS_BYTES) // needs.bytes
         )
-        if self.hardware.gpus:
+        if self._obstacle(runs[0]):
+            largest = 1
+        elif self.hardware.gpus:
             largest = min(MOST_RUNS_PER_GPU, min(map(_room, machines)) // needs.bytes)
         elif config.tabular:
             by_steps = len(runs) * config.steps // TABULAR_STEPS_PER_CORE
@@ -134,7 +146,7 @@ class Planner:
 
     def _backend(self, runs: Sequence[Run], threads: int) -> Backend:
         config, on_gpu = runs[0].config, self.hardware.gpus > 0
-        if not isinstance(config, DeepConfig):
+        if not isinstance(config, NeuralConfig):
             return Backend()
         needs = self.problem(config).needs
         if on_gpu:
@@ -143,6 +155,7 @@ class Planner:
             repays = needs.updates * len(runs) >= CPU_RUN_UPDATES_TO_COMPILE
             native = self.hardware.cpu_bfloat16
         compiled = {"auto": repays, "on": True, "off": False}[config.compile]
+        compiled = compiled and not self._obstacle(runs[0])
         if compiled and (missing := missing_for_compiling()):
             if config.compile == "on":
                 raise UserError(f"compile=on needs {missing}; install that, or set compile to off")

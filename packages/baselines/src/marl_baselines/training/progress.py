@@ -12,7 +12,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from marl_baselines.learners.stack import Stack
+from marl_baselines.engine.stack import Stack
 from marl_baselines.training.driver import News
 from marl_baselines.training.pacing import Pacer
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from marl_baselines.config.values import described
+from marl_baselines.engine.stack import Stack
 from marl_baselines.errors import UserError
 from marl_baselines.experiment import Experiment, Run
-from marl_baselines.learners.stack import Stack
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.metrics import Row, rows_of
 from marl_baselines.runs.tensor_file import read_notes

@@ -9,8 +9,8 @@ from multiprocessing.connection import Connection, Pipe, wait
 
 from loky.process_executor import TerminatedWorkerError
 
+from marl_baselines.engine.stack import Stack
 from marl_baselines.errors import UserError
-from marl_baselines.learners.stack import Stack
 from marl_baselines.processes import start_workers
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.training.driver import News, drive

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import torch
 
+from marl_baselines.algorithms.dial import MESSAGE
 from marl_baselines.analysis.statistics import Floats
 from marl_baselines.envs.vectors import LoopedVector
-from marl_baselines.learners.rollouts.dial import MESSAGE
 from marl_baselines.policies.loading import restored
 from marl_baselines.runs.folder import RunFolder
 
@@ -30,10 +30,10 @@ def play_all_schedules(folder: RunFolder) -> tuple[dict[str, Floats], pd.DataFra
             obs, playing = envs.reset([0] * len(SCHEDULES)), np.ones(len(SCHEDULES), bool)
             earned, read = 0.0, np.full(len(SCHEDULES), "nothing")
             for day, occupants in enumerate(SCHEDULES.T):
-                seen = learner.scaling(torch.from_numpy(obs)[None]).transpose(1, 2)
+                seen = torch.from_numpy(obs)[None].transpose(1, 2)
                 actions = mode.act(seen, learner.stack.keys("policy").next())[0].T.numpy()
                 policy: Any = mode.act
-                sent = np.where(policy.memory[0, :, :, MESSAGE].sum(0) > 0, "1", "0")
+                sent = np.where(policy.hidden_state[0, :, :, MESSAGE].sum(0) > 0, "1", "0")
                 if run is runs[0] and mode.name == "greedy":
                     before = (SCHEDULES[:, :day] == occupants[:, None]).any(1)
                     visit = {

@@ -1,0 +1,1 @@
+"""The neural algorithms, one paper to a file. Each is written for one run, in ordinary PyTorch."""

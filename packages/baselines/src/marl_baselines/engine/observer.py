@@ -1,0 +1,116 @@
+"""From the rows that environments give and buffers hold, to what an algorithm sees."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import Tensor
+
+from marl_baselines.batch import Batch, Observation
+from marl_baselines.engine.scaling import ALL, Scaling
+from marl_baselines.envs.task import Task
+from marl_baselines.envs.team import Team
+from marl_baselines.spec import EnvSpec
+
+
+def spec_of(task: Task, team: Team) -> EnvSpec:
+    declared, space = team.declared, team.observation_space
+    extras = [name for name in ("position", "channel") if name in declared]
+    return EnvSpec(
+        name=task.name,
+        n_agents=team.agents,
+        observation_space=_floats((team.features,)) if space is None else _as_floats(space),
+        n_actions=team.actions,
+        continuous=team.continuous,
+        masked=team.masked,
+        shared_reward=team.has_one_reward,
+        teams=tuple(declared.get("teams", ())),
+        extras=(*extras, *["target"] * bool(declared.get("targets") and task.is_native())),
+        crowd=team.crowd,
+        stateless=team.is_stateless or bool(declared.get("observes_mean_action")),
+    )
+
+
+def _floats(shape: tuple[int, ...]) -> spaces.Box:
+    return spaces.Box(-np.inf, np.inf, shape, np.float32)
+
+
+def _as_floats(space: Any) -> Any:
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict([(key, _as_floats(part)) for key, part in space.items()])
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple(map(_as_floats, space))
+    keeps_shape = isinstance(space, spaces.Box | spaces.MultiBinary) and space.shape
+    return _floats(space.shape if keeps_shape else (spaces.flatdim(space),))
+
+
+def _unflattened(space: Any, features: Tensor) -> Any:
+    if isinstance(space, spaces.Box):
+        return features.unflatten(-1, space.shape) if len(space.shape) > 1 else features
+    inner = list(space.values() if isinstance(space, spaces.Dict) else space)
+    parts = map(_unflattened, inner, features.split(list(map(spaces.flatdim, inner)), dim=-1))
+    return dict(zip(space, parts, strict=True)) if isinstance(space, spaces.Dict) else tuple(parts)
+
+
+class Observer:
+    def __init__(self, spec: EnvSpec, team: Team, scaling: Scaling) -> None:
+        self.spec, self.team, self.scaling = spec, team, scaling
+
+    def observation(
+        self, rows: Tensor, first: Tensor, hidden_state: Tensor, runs: slice = ALL
+    ) -> Observation:
+        """Take `rows` [R, N, ..., D] as `Team` describes them. `first` broadcasts over N."""
+        team, shape, extras = self.team, rows.shape[:-1], {}
+        if team.masked:
+            action_mask, active = rows[..., team.legal] > 0, rows[..., -1] > 0
+        else:
+            active = rows.new_ones((), dtype=torch.bool).expand(shape)
+            action_mask = active[..., None].expand(*shape, team.actions)
+        if "position" in team.declared:
+            extras["position"] = torch.stack([rows[..., x] for x in team.declared["position"]], -1)
+        if "channel" in team.declared:
+            extras["channel"] = rows[..., team.declared["channel"]] > 0
+        features = self.scaling(rows, runs)[..., : team.features]
+        return Observation(
+            obs=_unflattened(self.spec.observation_space, features),
+            action_mask=action_mask,
+            active=active,
+            first=first.expand(shape),
+            hidden_state=hidden_state,
+            extras=extras,
+        )
+
+    def batch(
+        self,
+        seen: Observation,  # [R, N, ...], like the next four
+        next_rows: Tensor,
+        next_hidden_state: Tensor,
+        action: Tensor,
+        reward: Tensor,
+        terminated: Tensor,  # [R, N or 1, ...], like the next two
+        truncated: Tensor,
+        weight: Tensor,
+        gamma: Tensor,  # [R, ...]
+    ) -> Batch:
+        """Complete transitions, and tell from their rows which agents' own episodes have ended."""
+        shape = seen.active.shape
+        if self.team.masked:
+            has_future = next_rows[..., self.team.legal].sum(-1) > 0
+            terminated = terminated | ~has_future
+            truncated = ~terminated & (truncated | (next_rows[..., -1] == 0))
+            # A truncated agent is valued as one that could act on, as networks know no other.
+            next_rows = torch.cat([next_rows[..., :-1], has_future[..., None]], dim=-1)
+            weight = weight * seen.active
+        team_reward = reward[:, :1] if self.team.shared_reward else reward.sum(1, keepdim=True)
+        return Batch(
+            **vars(seen),
+            action=action,
+            reward=reward,
+            team_reward=team_reward,
+            terminated=terminated.expand(shape),
+            truncated=truncated.expand(shape),
+            discount=gamma.view(-1, *[1] * (len(shape) - 1)).expand_as(team_reward),
+            weight=weight.expand(shape),
+            next=self.observation(next_rows, seen.first.new_zeros(()), next_hidden_state),
+        )

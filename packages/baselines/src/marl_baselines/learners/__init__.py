@@ -1,1 +1,0 @@
-"""The algorithms, and what they share."""

@@ -1,1 +1,0 @@
-"""Learners that train on a replay of their past steps, and explore by any strategy."""

@@ -1,1 +1,0 @@
-"""Learners that update from their latest few steps, and may remember within an episode."""
