@@ -1,7 +1,8 @@
 """One environment as arrays, and the adapters for Gymnasium's."""
 
+import random
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,13 @@ def parts_of(method: str, returned: Any) -> Any:
     return returned
 
 
+def later_seeds(first: int) -> Iterator[int]:
+    """Yield the seeds of later episodes. A chain of 31-bit seeds would cycle and merge."""
+    stream = random.Random(first)
+    while True:
+        yield stream.getrandbits(63)
+
+
 class Adapter(ABC):
     codec: Codec
     observed: Any = None  # the last observation, as the environment gave it
@@ -34,17 +42,18 @@ class Adapter(ABC):
     def __init__(self, env: Any, generators: Collection[str]) -> None:
         self.env, self.randomness = env, OwnRandomness(generators)
         self.remake: Callable[[int], Any] | None = None  # if its constructor draws at random
-        self._seed = 0
+        self.later_seeds: Callable[[int], Iterator[int]] = later_seeds
+        self._seeds = later_seeds(0)
 
     def reset(self, seed: int | None) -> Rows:
         if seed is not None:
-            self._seed = seed = self.codec.seed(seed)
+            self._seeds, seed = self.later_seeds(seed), self.codec.seed(seed)
             self.randomness.seed(seed)
             if self.remake:
                 self.env.close()
                 self.env = self.remake(seed)
         elif not self.codec.keeps_its_stream:  # `default_rng(None)` in `reset` would never repeat
-            self._seed = seed = self.codec.seed(hash((self._seed, 1)))
+            seed = self.codec.seed(next(self._seeds))
         with self.randomness:
             return self._reset(seed)
 
@@ -53,6 +62,10 @@ class Adapter(ABC):
         with self.randomness:
             rows, rewards, terminated, truncated = self._step(actions)
         return rows, self.codec.paid(rewards), terminated, truncated
+
+    def close(self) -> None:
+        """Close the present environment. After `remake`, that is no longer the first."""
+        self.env.close()
 
     @abstractmethod
     def _reset(self, seed: int | None) -> Rows: ...

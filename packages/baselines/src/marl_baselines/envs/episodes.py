@@ -61,6 +61,6 @@ def reference_returns(
             return [adapter.codec.chosen(agent, action) for agent, action in each]
         return list(team.random_actions(rows, rng))
 
-    with closing(adapter.env):
+    with closing(adapter):
         seeds = derive(0, "reference", episodes)
         return np.array([list(play(adapter, choose, seed, length))[-1] for seed in seeds])

@@ -100,6 +100,8 @@ def _trace(envs: Vector, team: Team) -> tuple[tuple[float, ...], bool]:
 
     Also say whether a table could hold all the observations.
     """
+    if isinstance(envs, LoopedVector):
+        envs.adapters[0].later_seeds = _traced_seeds
     weights, sums, fit = np.random.default_rng(1), np.zeros((3, 2)), True
     for obs, outcome in islice(random_play(envs, team), STEPS):
         if fault := not_finite(outcome.reward, "reward") or not_finite(obs, "observation"):
@@ -111,6 +113,12 @@ def _trace(envs: Vector, team: Team) -> tuple[tuple[float, ...], bool]:
             weighted: NDArray[Any] = values * weights.uniform(1, 2, values.shape)
             sums[at] += weighted.sum(), abs(weighted).sum()
     return tuple(sums.ravel().tolist()), fit
+
+
+def _traced_seeds(seed: int) -> Iterator[int]:
+    """Yield the seeds of a trace's later episodes, which recorded traces depend on."""
+    while True:
+        yield (seed := hash((seed, 1)) % 2**31)
 
 
 def _agree(first: Any, second: Any) -> bool:

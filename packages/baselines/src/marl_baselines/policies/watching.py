@@ -58,7 +58,7 @@ def watch(
                     yield _rendered(adapter.env, mode)
 
     try:
-        with closing(adapter.env):
+        with closing(adapter):
             if path is None:
                 any(shown is False for shown in frames())  # False: the window was closed
             else:
