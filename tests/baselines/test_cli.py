@@ -69,7 +69,7 @@ def test_an_id_without_a_version_is_recorded_with_one(tmp_path):
         ("--explore os:system", "no exploration strategy"),
         ("--explore nowhere:Scout", "nowhere"),
         ("--replay-size 2e9 --steps 1e9", "lower replay_size"),
-        ("--importance 0.5", "does nothing unless prioritised is on"),
+        ("--per-beta 0.5", "does nothing unless prioritised is on"),
         pytest.param("--out " + "x" * 300, "too long", id="long path"),
         ("--config nowhere.toml", "nowhere.toml"),
     ],

@@ -77,7 +77,12 @@ def test_the_mean_field_finds_the_optimum_of_the_squeeze(tmp_path, algorithm):
 
 @pytest.mark.parametrize("mean_field", [True, False])
 def test_spins_learn_their_exact_values_and_keep_order_only_with_the_mean_field(mean_field):
-    options = {"temperature_start": 1.0, "temperature": 0.9, "warmup_steps": 0, "memory": 0.5}
+    options = {
+        "temperature_start": 1.0,
+        "temperature": 0.9,
+        "warmup_steps": 0,
+        "forgetting_factor": 0.5,
+    }
     learner, collector = started("stateless-mf-q", env="Ising-v0", mean_field=mean_field, **options)
     collector.advance(6)
     q = learner.q(torch.arange(5.0)[None].double() / 4)[0]

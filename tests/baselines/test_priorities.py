@@ -20,8 +20,8 @@ DRAWS = 200_000
 def filled(envs, rounds, powers=(0.6, 1.0)):
     """Return a collector whose replay has wrapped around, and which has not learned."""
     options = {"envs": envs, "replay_size": 12 * envs, "steps": 10**6, "warmup_steps": 10**5}
-    options |= {"prioritised": True, "anneal_steps": 2 * rounds * envs, "importance": 0.4}
-    configs = [small(priority_power=x, env_options={"max_cycles": 3}, **options) for x in powers]
+    options |= {"prioritised": True, "anneal_steps": 2 * rounds * envs, "per_beta": 0.4}
+    configs = [small(per_alpha=x, env_options={"max_cycles": 3}, **options) for x in powers]
     collector = Maddpg(stack_of([Run(config, "epsilon", 0) for config in configs])).collector()
     collector.advance(rounds * envs)
     return collector
@@ -73,7 +73,7 @@ def test_the_weights_undo_the_bias_towards_rare_rewards(importance, is_right):
     pays = np.zeros((1, 5, 5, 2))
     pays[0, 0, 0] = 0.5
     options = {"env": "Stages-v0", "env_options": {"pays": pays.tolist()}, "epsilon_end": 1.0}
-    options |= {"prioritised": True, "priority_power": 1.0, "importance": importance}
+    options |= {"prioritised": True, "per_alpha": 1.0, "per_beta": importance}
     options |= {"anneal_steps": 10**9, "lr": 1e-3, "batch_size": 256, "replay_size": 6000}
     options |= {"steps": 6000, "scale_obs": False}
     learner, collector = started("iql", **SMALL | options)

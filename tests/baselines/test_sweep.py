@@ -74,7 +74,7 @@ def test_a_sweep_that_would_change_finished_runs_is_refused(tmp_path, grid, opti
 @pytest.mark.parametrize(
     ("grid", "named"),
     [
-        ({"priority_power": [0.6, 0.8]}, "does nothing unless prioritised"),
+        ({"per_alpha": [0.6, 0.8]}, "does nothing unless prioritised"),
         ({"gama": [0.5]}, "did you mean 'gamma'"),
         ({"gamma": 0.5}, "list of values for gamma"),
         ({"gamma": [0.5, 2]}, "got 2"),

@@ -24,7 +24,7 @@ RAW = {"reward": "team", "scale_obs": False, "scale_rewards": False}
 
 
 def small(algorithm, **options):
-    memory = {"memory": 16} if options.get("recurrent") else {}
+    memory = {"hidden_state": 16} if options.get("recurrent") else {}
     return SMALL | (REPLAY if algorithm in VALUES else ROLLOUTS) | memory | options
 
 
@@ -89,7 +89,9 @@ def test_the_teams_value_in_qmix_never_falls_as_an_agents_rises():
 @pytest.mark.parametrize("recurrent", [False, True])
 @pytest.mark.parametrize("algorithm", POLICIES)
 def test_advantages_equal_a_plain_loop_across_time_outs_and_terminations(algorithm, recurrent):
-    options = small(algorithm, **FORAGING, rollout=10, gamma=0.9, trace=0.7, recurrent=recurrent)
+    options = small(
+        algorithm, **FORAGING, rollout=10, gamma=0.9, gae_lambda=0.7, recurrent=recurrent
+    )
     learner, collector = started(algorithm, **options)
     found, update, played, step = [], learner.update, [], collector.envs.step
     learner.scale.add = lambda *_: None  # with the next line, so the values stay as they are
@@ -255,11 +257,15 @@ def test_compiled_equals_eager(algorithm):
         ("mappo", {"explore": ["epsilon"]}, "only from actions that its own policy drew"),
         ("vdn", {"explore": ["ou"]}, "cannot explore the discrete"),
         ("vdn", {"reward": "own"}, "reward must be team"),
-        ("iql", {"recurrent": True, "memory": 16_384, "share": False, "env": MANY}, "lower memory"),
+        (
+            "iql",
+            {"recurrent": True, "hidden_state": 16_384, "share": False, "env": MANY},
+            "lower hidden_state",
+        ),
         (
             "ippo",
-            {"recurrent": True, "memory": 16_384, "share": False, "env": MANY},
-            "lower memory",
+            {"recurrent": True, "hidden_state": 16_384, "share": False, "env": MANY},
+            "lower hidden_state",
         ),
         ("ippo", {"minibatches": 3}, "multiple of minibatches"),
         ("qmix", {"env": "Combat-v0"}, "needs Discrete actions"),
