@@ -153,7 +153,7 @@ def drop_a_record(path):
 
 
 def make_newer(path):
-    path.write_text(path.read_text().replace("format = 3", "format = 4"))
+    path.write_text(path.read_text().replace("format = 4", "format = 5"))
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,7 @@ def make_newer(path):
         ("policies/epsilon-seed0.safetensors", Path.unlink, "watch", "missing"),
         ("metrics.csv", lambda path: path.write_text("a,b\n1,2"), "report", "damaged"),
         ("config.toml", drop_a_record, "resume --steps 900", "damaged"),
-        *[("config.toml", make_newer, c, "format 4") for c in ("resume", "report", "evaluate")],
+        *[("config.toml", make_newer, c, "format 5") for c in ("resume", "report", "evaluate")],
         *[("config.toml", Path.unlink, c, "no run folder") for c in ("resume", "plot", "watch")],
     ],
 )

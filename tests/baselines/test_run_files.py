@@ -16,7 +16,7 @@ from support.learning import scores, train
 
 @pytest.fixture(params=[["sampled", "greedy"], ["greedy", "noisy", "sampled"]])
 def folder(request, tmp_path):
-    folder, strategies = RunFolder(tmp_path), ["gumbel", "epsilon"]
+    folder, strategies = RunFolder(tmp_path), ["sample", "epsilon"]
     options = {"env": "A-v0", "explore": strategies, "seeds": 2}
     folder.record(Experiment("mappo", options, {"gamma": [0.9, 0.5]}), {})
     rows = [

@@ -55,7 +55,7 @@ def test_a_strategy_from_outside_trains_its_own_network_in_worker_processes(tmp_
 def test_the_run_folder_records_the_job(tmp_path):
     folder = train(tmp_path / "a", explore=["autoregressive", "gumbel"], seeds=2, steps=595)
     saved = tomllib.loads(folder.config_file.read_text())
-    assert (saved.pop("format"), saved.pop("algorithm")) == (3, "maddpg")
+    assert (saved.pop("format"), saved.pop("algorithm")) == (4, "maddpg")
     assert saved.pop("made_with")["versions"]["lbforaging"] == version("lbforaging")
     assert set(saved) == {option.name for option in fields(MaddpgConfig)} - {"out", "eval_length"}
     assert saved["epsilon_steps"] == 297

@@ -72,7 +72,7 @@ def assert_saved(folder, role):
     """Check that the role's stack was saved past its cue, and that its rows were all logged."""
     out, variant = RunFolder(folder / "out"), f"env_options.role={role}"
     (run,) = [run for run in out.experiment().runs if run.variant == variant]
-    saved = read_notes(out.checkpoint_file(run.name))
+    saved = read_notes(out.checkpoint_file(run))
     assert saved["step"] >= CUE * SMALL["envs"]
     logged = out.metrics().query("variant == @variant")
     assert logged["step"].tolist() == [row["step"] for row in saved["rows"]] != []

@@ -14,7 +14,7 @@ from marl_baselines.errors import UserError
 from marl_baselines.experiment import ENV_OPTION, Experiment
 from marl_baselines.migrations import migrated
 
-FORMAT = 3  # of run folders
+FORMAT = 4  # of run folders
 LARGEST_FILE = 2**25
 
 
@@ -69,8 +69,7 @@ def _experiment_in(table: Mapping[str, Any], path: Path, algorithm: str = "maddp
         grid |= {ENV_OPTION + name: values for name, values in grid.pop("env_options").items()}
     if "explore" in grid:  # it is a list anyway
         options["explore"] = grid.pop("explore")
-    experiment = Experiment(str(algorithm), options, grid, derived)
-    return experiment if version == FORMAT else migrated(experiment, version)
+    return migrated(Experiment(str(algorithm), options, grid, derived), version)
 
 
 def _shared_by_all(experiment: Experiment) -> dict[str, Any]:

@@ -17,7 +17,6 @@ from marl_baselines.config import Config
 from marl_baselines.engine.stack import Stack
 from marl_baselines.errors import UserError
 from marl_baselines.runs.folder import RunFolder
-from marl_baselines.runs.tensor_file import read_notes
 from marl_baselines.training.driver import News, drive
 from marl_baselines.training.hardware import Hardware
 from marl_baselines.training.memory import PROCESS_BYTES, gib
@@ -237,8 +236,10 @@ def _drive_on_node(
     sys.path += [path for path in paths if path not in sys.path]
     try:
         stack: Stack = cloudpickle.loads(pickled)
-        checkpoint, last_step = folder.checkpoint_file(stack.name), stack.config.last_step
-        saved = read_notes(checkpoint)["rows"] if checkpoint.exists() else []
+        first, last_step = stack.runs[0], stack.config.last_step
+        saved = (
+            folder.checkpoint_notes(first)["rows"] if folder.checkpoint_file(first).exists() else []
+        )
         if rows := [row for row in saved if row["step"] == last_step]:
             report(News(stack.name, last_step, rows))  # a worker died between saving and reporting
         else:

@@ -13,7 +13,7 @@ from marl_baselines.engine.stack import Stack
 from marl_baselines.errors import EnvError, Stopped, UserError
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.metrics import Row
-from marl_baselines.runs.tensor_file import read_notes, save_tensors
+from marl_baselines.runs.tensor_file import save_tensors
 from marl_baselines.training.checkpoints import load_checkpoint
 from marl_baselines.training.evaluation import Evaluator
 from marl_baselines.training.journal import still_holding
@@ -49,7 +49,7 @@ class Driver:
         self.began = time.monotonic()
         self.learner = learner = learner_of(self.config)(stack)
         self.collector, self.evaluator = learner.collector(), Evaluator(learner, learner.modes())
-        self.checkpoint = folder.checkpoint_file(stack.name)
+        self.checkpoint = folder.checkpoint_file(stack.runs[0])
         self.step = 0
         self.rows: list[Row] = []
         self.news, self.saves = Pacer(SECONDS_PER_NEWS), Pacer(self.config.checkpoint_seconds)
@@ -139,7 +139,7 @@ class Driver:
             save_tensors(self.checkpoint, self.collector.tensors(), notes | more)
 
     def _restore(self) -> None:
-        notes = read_notes(self.checkpoint)
+        notes = self.folder.checkpoint_notes(self.stack.runs[0])
         load_checkpoint(self.checkpoint, self.collector, notes.get("format", 2))
         self.step, self.rows = notes["step"], still_holding(notes["rows"], self.config)
         self.began -= notes["seconds"]

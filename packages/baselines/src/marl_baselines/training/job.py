@@ -100,6 +100,7 @@ class Job:
         if not (self.left.stacks or self.is_changed):
             return self._drop_state()
         self.folder.record(self.experiment, self.made_with)
+        self.folder.rename_files(self.experiment.runs)
         journal = Journal(self.folder, self.experiment, self.left.rows)
         journal.write()  # after a kill, the checkpoints may know more rows than the file
         if not self.left.stacks:

@@ -75,7 +75,7 @@ class Journal:
 
         name = self.runs[run_key(row)][1].name
         if name not in self.boards:
-            self.boards[name] = SummaryWriter(self.folder.path / "tensorboard" / name)
+            self.boards[name] = SummaryWriter(self.folder.boards / name)
         for metric in row.keys() - LABELS:
             if math.isfinite(row[metric]):
                 self.boards[name].add_scalar(f"{metric}/{row['mode']}", row[metric], row["step"])

@@ -86,7 +86,7 @@ def _take_up(
         left.records.append(record)
         return
     stack = planner.recorded_stack(runs, record)
-    checkpoint = folder.checkpoint_file(stack.name)
+    checkpoint = folder.checkpoint_file(runs[0])
     policy = folder.policy_file(runs[0])
     if policy.exists() and not checkpoint.exists():
         reached = read_notes(policy)
@@ -94,7 +94,7 @@ def _take_up(
             raise UserError(f"cannot extend: {checkpoint} was not kept; train anew with keep_state")
         planner.note("Runs that have no checkpoint start again from step 0.")
     saved: dict[str, Any] = (
-        read_notes(checkpoint) if checkpoint.exists() else {"step": 0, "rows": []}
+        folder.checkpoint_notes(runs[0]) if checkpoint.exists() else {"step": 0, "rows": []}
     )
     if not set(map(run_key, saved["rows"])) <= {run.key for run in runs}:
         raise UserError(f"{checkpoint} holds other runs than {folder.config_file} records")

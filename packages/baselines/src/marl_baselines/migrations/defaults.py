@@ -1,4 +1,4 @@
-"""What the `config.toml` of an older run folder means today. Its runs keep their settings."""
+"""The settings that runs of formats 1 and 2 had in effect, and did not record as format 3 does."""
 
 from dataclasses import replace
 from typing import Any
@@ -33,18 +33,20 @@ _STEPS_PER_SCHEDULE = {
 }
 
 
-def _of(tables: dict[str, dict[str, Any]], algorithm: Any) -> dict[str, Any]:
+def for_algorithm(tables: dict[str, dict[str, Any]], algorithm: str) -> dict[str, Any]:
+    """Merge the tables whose key, a list of names with spaces between, names an algorithm."""
     own = [table for names, table in tables.items() if algorithm in names.split()]
     return {name: value for table in own for name, value in table.items()}
 
 
-def migrated(experiment: Experiment, version: int) -> Experiment:
-    """Bring format 1 or 2 up to date. An option that has its old default counts as never set."""
+def with_old_defaults(experiment: Experiment, version: int) -> Experiment:
+    """Bring format 1 or 2 up to 3. An option that has its old default counts as never set."""
     algorithm, grid = experiment.algorithm, experiment.grid
-    options = {**_of(_IMPLIED_BY_FORMAT_1 if version == 1 else {}, algorithm), **experiment.options}
+    implied = for_algorithm(_IMPLIED_BY_FORMAT_1 if version == 1 else {}, algorithm)
+    options = {**implied, **experiment.options}
     unset = {
         name: value
-        for name, value in _of(_OLD_DEFAULTS, algorithm).items()
+        for name, value in for_algorithm(_OLD_DEFAULTS, algorithm).items()
         if name not in grid and options.get(name, value) == value
     }
     derived: dict[str, dict[str, Any]] = {}
