@@ -29,12 +29,12 @@ def settled_collector(backend):
 
 
 def environments_alone(stack):
-    envs, team = stack.envs(len(runs), stack.config.envs), stack.team
+    envs, layout = stack.envs(len(runs), stack.config.envs), stack.layout
     envs.reset(stack.seeds, "timing")
     shape, rng = (10, *envs.shape[:3]), np.random.default_rng(0)
-    actions = rng.integers(team.actions, size=shape)
-    if team.continuous:
-        actions = rng.uniform(-1, 1, (*shape, team.actions))
+    actions = rng.integers(layout.actions, size=shape)
+    if layout.continuous:
+        actions = rng.uniform(-1, 1, (*shape, layout.actions))
     return lambda: len([envs.step(joint) for joint in actions]) * len(runs) * stack.config.envs
 
 

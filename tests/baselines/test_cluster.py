@@ -150,7 +150,7 @@ def test_a_killed_workers_stack_goes_on_and_its_last_rows_are_never_lost(
     assert scores(folder) == scores(sweep(tmp_path, ["waits"], out="local"))
     # This is what a retry finds, if the worker died between its last checkpoint and its last news.
     run_on_cluster([stack_of(folder.experiment().runs)], folder, heard.append)
-    assert {row["step"] for news in heard for row in news.rows} == {600}
+    assert {row["step"] for event in heard for row in event.rows} == {600}
 
 
 def test_losing_every_worker_node_changes_nothing(cluster, background, tmp_path):

@@ -58,7 +58,7 @@ def test_noise_has_its_scale_and_its_memory(explore, echo):
     options = {"noise_start": 0.1, "noise_end": 0.0, "epsilon_steps": 100}
     stack = one_run(explore, env="Aiming-v0", envs=4000, replay_size=16_000, **options)
     strategy, keys = find_strategy(explore)(Networks(stack)), stack.keys("test")
-    obs, step = torch.ones(1, 2, 4000, stack.team.obs_size), torch.tensor(50)
+    obs, step = torch.ones(1, 2, 4000, stack.layout.obs_size), torch.tensor(50)
     drawn = [
         strategy.act(lambda _: torch.zeros(1, 2, 4000, 2), obs, step, keys.next())
         for _ in range(40)
@@ -76,14 +76,14 @@ def test_noise_has_its_scale_and_its_memory(explore, echo):
 
 def team_of(channel="gru", **options):
     learner, _ = started("bicnet", channel=channel, precision="float32", **COMBAT | options)
-    generator, team = torch.Generator().manual_seed(0), learner.stack.team
+    generator, layout = torch.Generator().manual_seed(0), learner.stack.layout
     for network in (learner.actor, learner.critic):
         network.mlp.weights.data = (
             0.3 * torch.randn(network.mlp.weights.shape, generator=generator).double()
         )
-    obs = torch.rand(1, team.agents, 3, team.obs_size, generator=generator).double()
+    obs = torch.rand(1, layout.agents, 3, layout.obs_size, generator=generator).double()
     obs[..., -4:], obs[:, 2, :, -4:] = 1, 0  # the third is dead
-    return learner, obs, torch.rand(1, team.agents, 3, 3, generator=generator).double()
+    return learner, obs, torch.rand(1, layout.agents, 3, 3, generator=generator).double()
 
 
 @pytest.mark.parametrize("channel", ["gru", "mean", "none"])

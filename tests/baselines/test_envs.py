@@ -31,7 +31,7 @@ def test_uneven_agents_that_leave_learn_and_never_act_illegally(tmp_path, explor
     assert list(env.step(alone)[1].values()) == [1, 1, 1]
 
 
-def test_a_leaver_bootstraps_only_if_it_timed_out_and_then_counts_for_nothing():
+def test_a_leaver_bootstraps_only_if_it_truncated_and_then_counts_for_nothing():
     learner = Maddpg(one_run(env=RELAY))
     collector = learner.collector()
     collector.advance(90)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from lbforaging.foraging import ForagingEnv
-from marl_baselines.envs.team import Team
+from marl_baselines.envs.layout import Layout
 from marl_baselines.learners.replay.maddpg import Maddpg
 from marl_baselines.engine.replay import Replay
 from marl_baselines.nn.batch import bootstrapped
@@ -40,13 +40,13 @@ def test_samples_are_uniform_over_the_latest_true_transitions(capacity, steps, t
         return torch.rand(R, E, *shape, generator=generator)
 
     obs = draw(1, 1)
-    replay, history = Replay(Team(agents=1, obs_size=1, actions=4), capacity, obs), []
+    replay, history = Replay(Layout(agents=1, obs_size=1, actions=4), capacity, obs), []
     for _ in range(steps):
         action, reward, last, after = (4 * draw(1)).long(), draw(1), draw(1, 1), draw(1, 1)
-        timed_out = draw() < time_outs
-        terminated = (draw() < 0.2) & ~timed_out
-        replay.add(action, reward, after, last, terminated, timed_out)
-        reached = torch.where(timed_out, last[..., 0, 0], after[..., 0, 0]) * ~terminated
+        truncated = draw() < time_outs
+        terminated = (draw() < 0.2) & ~truncated
+        replay.add(action, reward, after, last, terminated, truncated)
+        reached = torch.where(truncated, last[..., 0, 0], after[..., 0, 0]) * ~terminated
         fields = [obs[..., 0, 0], action[..., 0], reward[..., 0], reached, terminated]
         history.append(torch.stack([field.float() for field in fields], -1))  # [R, E, 5]
         obs = after
@@ -101,18 +101,18 @@ def test_n_step_targets_equal_a_plain_loop_over_what_was_played(lookahead, capac
     def draw(*shape):
         return torch.rand(1, E, *shape, generator=generator)
 
-    replay = Replay(Team(agents=1, obs_size=1, actions=4), capacity, draw(1, 1))
+    replay = Replay(Layout(agents=1, obs_size=1, actions=4), capacity, draw(1, 1))
     for _ in range(20):
-        reward, last, after, timed_out = draw(1), draw(1, 1), draw(1, 1), draw() < 0.2
-        terminated = (draw() < 0.2) & ~timed_out
-        replay.add(torch.zeros(1, E, 1), reward, after, last, terminated, timed_out)
-        played.append([x.flatten().tolist() for x in (reward, last, after, terminated, timed_out)])
+        reward, last, after, truncated = draw(1), draw(1, 1), draw(1, 1), draw() < 0.2
+        terminated = (draw() < 0.2) & ~truncated
+        replay.add(torch.zeros(1, E, 1), reward, after, last, terminated, truncated)
+        played.append([x.flatten().tolist() for x in (reward, last, after, terminated, truncated)])
 
     def target(step, env, left):
         """An observation is its own value."""
-        reward, last, after, terminated, timed_out = (x[env] for x in played[step])
-        if terminated or timed_out:
-            return reward + gamma * last * timed_out
+        reward, last, after, terminated, truncated = (x[env] for x in played[step])
+        if terminated or truncated:
+            return reward + gamma * last * truncated
         at_end = left == 1 or step + 1 == len(played)
         return reward + gamma * (after if at_end else target(step + 1, env, left - 1))
 

@@ -43,7 +43,7 @@ class Cycling(Greedy):
 
     def act(self, actor, obs, step, rng):
         self.calls += 1
-        return (self.greedy(actor, obs, rng) + self.calls // 7) % self.team.actions
+        return (self.greedy(actor, obs, rng) + self.calls // 7) % self.layout.actions
 
 
 @pytest.mark.parametrize("env", ["Foraging-5x5-2p-1f-v3", "lbforaging:parallel_env"])

@@ -65,7 +65,7 @@ def test_returns_equal_a_plain_loop_across_time_outs_terminations_and_the_rollou
             at = 0, agent, t, env
             if rollout.terminated[at]:
                 future = 0
-            elif rollout.timed_out.expand_as(rollout.reward)[at]:
+            elif rollout.truncated.expand_as(rollout.reward)[at]:
                 future = value_of(rollout.last_obs[at])
             else:
                 future = value_of(rollout.obs[0, agent, t + 1, env])
@@ -77,7 +77,7 @@ def test_a_time_out_of_pettingzoo_is_valued_as_a_state_in_which_agents_act():
     game = {"env": "ipd:parallel_env", "env_options": {"max_cycles": 5}}
     _, rollout = first_rollouts("mf-q", **game)
     assert (
-        rollout.last_obs[..., -1][rollout.timed_out.expand_as(rollout.reward)].tolist() == [1] * 24
+        rollout.last_obs[..., -1][rollout.truncated.expand_as(rollout.reward)].tolist() == [1] * 24
     )
 
 

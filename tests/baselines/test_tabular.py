@@ -126,8 +126,8 @@ def test_every_observation_has_a_number_of_its_own():
     for obs in (space.sample() for _ in range(3000)):
         codec.fill(rows := codec.blank(), 0, obs)
         assert np.array_equal(rows[0], spaces.flatten(space, obs))
-        states[rows.tobytes()] = codec.team.numbering.of(rows).item()
-    assert sorted(states.values()) == list(range(codec.team.numbering.states)) == list(range(216))
+        states[rows.tobytes()] = codec.layout.numbering.of(rows).item()
+    assert sorted(states.values()) == list(range(codec.layout.numbering.states)) == list(range(216))
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def test_the_teams_value_in_qmix_never_falls_as_an_agents_rises():
     learner, _ = started("qmix", **small("qmix", env="Foraging-6x6-3p-1f-v4"))
     generator, hyper = torch.Generator().manual_seed(0), learner.trained["hyper"].mlp
     hyper.weights.normal_(0, 0.3, generator=generator)
-    obs = torch.randn(1, 3, 500, learner.team.obs_size, generator=generator)
+    obs = torch.randn(1, 3, 500, learner.layout.obs_size, generator=generator)
     q = torch.randn(1, 3, 500, generator=generator).requires_grad_()
     (slopes,) = torch.autograd.grad(learner.mixed({"hyper": hyper}, q, obs).sum(), q)
     assert slopes.min() >= 0
@@ -108,18 +108,18 @@ def test_advantages_equal_a_plain_loop_across_time_outs_and_terminations(algorit
         return learner.scale.undone(raw)[0].numpy(), memory
 
     deltas, endings = [], []
-    for after, reward, terminated, timed_out, last_obs in played:
+    for after, reward, terminated, truncated, last_obs in played:
         reached = after[0].copy()
-        reached[timed_out[0]] = last_obs
+        reached[truncated[0]] = last_obs
         now, memory = value(obs, memory)
         deltas.append(reward[0].sum(-1) + 0.9 * value(reached, memory)[0] * ~terminated - now)
-        endings.append((terminated | timed_out)[0])
+        endings.append((terminated | truncated)[0])
         obs, memory = after[0], memory * torch.from_numpy(~endings[-1])[:, None]
     advantage = 0
     for t in reversed(range(10)):
         advantage = deltas[t] + 0.9 * 0.7 * ~endings[t] * advantage
         np.testing.assert_allclose(found[0][0, :, t], advantage, atol=1e-6)
-    assert all(any(getattr(x, end).any() for x in played) for end in ("terminated", "timed_out"))
+    assert all(any(getattr(x, end).any() for x in played) for end in ("terminated", "truncated"))
 
 
 @pytest.mark.parametrize(
@@ -190,14 +190,16 @@ class Apprentice(Greedy):
 
     def __init__(self, setup):
         super().__init__(setup)
-        self.own = setup.network("own", self.team.agents, self.team.obs_size)
+        self.own = setup.network("own", self.layout.agents, self.layout.obs_size)
 
     def learn(self, objective, rng):
-        obs = objective.batch.obs[..., : self.team.obs_size]
+        obs = objective.batch.obs[..., : self.layout.obs_size]
         self.own.minimise(lambda own: objective.loss(own(obs), rng))
 
     def modes(self):
-        return {"own": lambda _, obs, rng: self.own.mlp(obs[..., : self.team.obs_size]).argmax(-1)}
+        return {
+            "own": lambda _, obs, rng: self.own.mlp(obs[..., : self.layout.obs_size]).argmax(-1)
+        }
 
 
 def test_a_strategys_own_network_learns_from_the_q_values(tmp_path):

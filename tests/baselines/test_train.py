@@ -30,7 +30,7 @@ def test_a_strategy_from_outside_trains_its_own_network_in_worker_processes(tmp_
 
         def __init__(self, setup):
             super().__init__(setup)
-            self.scout = setup.network("scout", setup.team.agents, setup.team.obs_size)
+            self.scout = setup.network("scout", setup.layout.agents, setup.layout.obs_size)
 
         def act(self, actor, obs, step, rng):
             logits = self.scout.mlp(obs)

@@ -2,7 +2,7 @@ import pytest
 
 from marl_baselines import UserError
 from marl_baselines.runs.folder import RunFolder
-from marl_baselines.training.driver import News
+from marl_baselines.training.driver import Event
 from marl_baselines.training.workers import relay
 from support.fragile import ENDLESS, assert_saved, sweep
 
@@ -37,14 +37,14 @@ def test_an_error_in_reporting_stops_the_stacks_and_comes_first(tmp_path, stoppe
         folder.stop_file.touch()
 
     def events():
-        yield News("a", 1)
+        yield Event("a", 1)
         assert folder.stop_file.exists()
         yield ArithmeticError()
-        yield News("b", 2)
+        yield Event("b", 2)
 
-    def report(news):
-        heard.append(news.stack)
-        raise BrokenPipeError(news.stack)
+    def report(event):
+        heard.append(event.stack)
+        raise BrokenPipeError(event.stack)
 
     with pytest.raises(BrokenPipeError, match="a"):
         relay(events(), folder, report)

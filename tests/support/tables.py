@@ -29,7 +29,7 @@ def watched(collector, steps):
         obs = seen.obs.copy()
         collector.advance(collector.step + collector.config.envs)
         reached = seen.obs.copy()
-        reached[seen.timed_out] = seen.last_obs[seen.timed_out]
+        reached[seen.truncated] = seen.last_obs[seen.truncated]
         outcome = collector.actions, seen.reward, seen.terminated
         rounds.append((obs, *(part.copy() for part in outcome), reached))
     return rounds

@@ -13,7 +13,7 @@ from marl_baselines.jit_cache import cached
 F = TypeVar("F", bound=Callable[..., Any])
 
 # numba's cache watches only a function's own file, but compiled code calls across files.
-_SHARED_SOURCES = ("learners/tabular/steps.py", "games/simplex.py", "games/supports.py")
+_SHARED_SOURCES = ("tabular/steps.py", "games/simplex.py", "games/supports.py")
 _PATHS = [Path(__file__).parent / name for name in _SHARED_SOURCES]
 _SOURCE_HASH = zlib.crc32(b"".join(path.read_bytes() for path in _PATHS))
 

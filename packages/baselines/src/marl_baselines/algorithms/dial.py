@@ -27,7 +27,7 @@ from marl_baselines.functional import gather, mask_illegal, masked_argmax, one_h
 from marl_baselines.networks import Encoder, PerAgent, Target, linear
 from marl_baselines.spec import EnvSpec
 
-# An agent's hidden state is its message, the draw behind that, its one-hot action, its GRUs' states.
+# A hidden state holds the agent's message, the draw behind that, its action, and its GRUs' states.
 MESSAGE, DRAW = 0, 1
 
 

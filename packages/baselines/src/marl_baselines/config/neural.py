@@ -69,7 +69,7 @@ class NormedConfig(NeuralConfig):
 @dataclass(frozen=True, kw_only=True)
 class AnnealedConfig(NeuralConfig):
     anneal: PerRun[Rate] = 1.0
-    """The fraction of the learning rates that is left from `anneal_steps` on. They fall linearly."""
+    """The fraction of the learning rates left from `anneal_steps` on. They fall linearly."""
     anneal_steps: ScheduleEnd = None
     """The step at which the learning rates stop falling. By default, the last."""
 

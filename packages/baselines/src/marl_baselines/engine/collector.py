@@ -14,7 +14,7 @@ class Collector(ABC):
     """It steps the training environments, and calls the learner."""
 
     def __init__(self, stack: Stack, **env_options: Any) -> None:
-        self.stack, self.team, self.step = stack, stack.team, 0
+        self.stack, self.layout, self.step = stack, stack.layout, 0
         self.envs = stack.envs(len(stack.runs), stack.config.envs, **env_options)
 
     @abstractmethod

@@ -71,7 +71,7 @@ class CrowdLoop(OnlineCollector):
 
     def learn(self) -> None:
         runs = len(self.obs)
-        obs, alive = self.obs.reshape(runs, -1, self.team.obs_size), self.alive.reshape(runs, -1)
+        obs, alive = self.obs.reshape(runs, -1, self.layout.obs_size), self.alive.reshape(runs, -1)
         used, rng = (
             alive.shape[1] - int(np.flip(alive.any(0)).argmax()),
             self.act_keys.ahead(self.step),
@@ -83,8 +83,8 @@ class CrowdLoop(OnlineCollector):
         reached, lives = outcome.obs, self.alive & ~outcome.terminated[..., None]
         if len(outcome.last_obs):  # the next episode's first observation is not what followed
             reached = reached.copy()
-            reached[outcome.timed_out] = outcome.last_obs
-            lives[outcome.timed_out] = outcome.last_obs.any(-1)
+            reached[outcome.truncated] = outcome.last_obs
+            lives[outcome.truncated] = outcome.last_obs.any(-1)
         at = np.arange(runs)[:, None], self._sample(alive)
         reward, lives = outcome.reward.reshape(alive.shape), lives.reshape(alive.shape)
         batch = [x[at] for x in (obs, actions, reward, reached.reshape(obs.shape), lives)]

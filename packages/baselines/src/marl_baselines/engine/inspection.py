@@ -25,7 +25,7 @@ BY_INDEX = ("index", "index_put", "index_put_")
 
 
 def outside_modules(algorithm: nn.Module) -> set[str]:
-    """Name the Python modules, other than ours and torch's, that an algorithm's classes are from."""
+    """Name the Python modules of an algorithm's classes, other than ours and torch's."""
     names = {kind.__module__ for part in algorithm.modules() for kind in type(part).__mro__}
     return {x for x in names if x.split(".")[0] not in ("marl_baselines", "torch", "builtins")}
 

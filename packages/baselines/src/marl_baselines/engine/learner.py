@@ -31,10 +31,10 @@ class NeuralLearner:
         GIVEN.update(stack.given)  # a worker has not seen them
         self.stack, config, count = stack, stack.config_as(NeuralConfig), len(stack.runs)
         self.kept: dict[str, Tensor] = {}  # what a checkpoint holds beside the runs' modules
-        self.spec = spec_of(stack.task, stack.team)
+        self.spec = spec_of(stack.task, stack.layout)
         self.runs = Runs(stack, self.spec)
-        self.scaling = scaling_for(config, stack.team, count, self.keep).to(stack.device)
-        self.observer = Observer(self.spec, stack.team, self.scaling)
+        self.scaling = scaling_for(config, stack.layout, count, self.keep).to(stack.device)
+        self.observer = Observer(self.spec, stack.layout, self.scaling)
         sums = torch.zeros(count, 2, dtype=torch.float64)
         self.reward_scale = RewardScale(
             self.keep("rewards", sums) if config.scale_rewards else None

@@ -27,10 +27,10 @@ def check_names(names: Iterable[str]) -> None:
 class Metrics:
     def __init__(self, learner: "NeuralLearner") -> None:
         stack = learner.stack
-        self.team, self.names = stack.team, stack.needs.logged
-        runs, envs, team = len(stack.runs), stack.config.envs, stack.team
-        bins = 1 if team.continuous else min(team.actions**team.agents, MOST_BINS)
-        digits = [pow(team.actions, agent, bins) for agent in range(team.agents)]
+        self.layout, self.names = stack.layout, stack.needs.logged
+        runs, envs, layout = len(stack.runs), stack.config.envs, stack.layout
+        bins = 1 if layout.continuous else min(layout.actions**layout.agents, MOST_BINS)
+        digits = [pow(layout.actions, agent, bins) for agent in range(layout.agents)]
         powers = [float(name in IN_REWARD_UNITS) for name in self.names]
         self.powers = torch.tensor(powers, device=stack.device)
         self._counts = cache(lambda some: self.powers.new_tensor([x in some for x in self.names]))
@@ -48,7 +48,7 @@ class Metrics:
 
     def count_steps(self, action: Tensor, reward: Tensor, ended: Tensor, step: Tensor) -> None:
         """Take `action` and `reward` [T, R, E, N], `ended` [T, R, E], and the steps made by now."""
-        paid = reward[..., 0] if self.team.shared_reward else reward.sum(-1)
+        paid = reward[..., 0] if self.layout.shared_reward else reward.sum(-1)
         so_far = self.earned + paid.double().cumsum(0)  # [T, R, E]
         times = torch.arange(1, len(ended) + 1, device=ended.device)[:, None, None]
         last_end = (ended * times).amax(0, keepdim=True)
@@ -60,7 +60,7 @@ class Metrics:
         ago = (rewarded * (len(ended) + 1 - times)).amax((0, 2))  # 0 for never
         first = step - (ago - 1) * ended.shape[2]
         self.first_reward.add_(((self.first_reward == 0) & (ago > 0)) * first)
-        action = action[..., 0].long() if self.team.continuous else action  # all in one bin
+        action = action[..., 0].long() if self.layout.continuous else action  # all in one bin
         joint = (action * self.place_values).sum(-1) % self.joint_actions.shape[1]
         joint = joint.transpose(0, 1).flatten(1)
         self.joint_actions.scatter_add_(1, joint, torch.ones_like(joint, dtype=torch.float64))
@@ -84,7 +84,7 @@ class Metrics:
             "rewarded_share": rewarded / steps,
             "first_reward_step": self.first_reward.where(self.first_reward > 0, torch.nan),
         }
-        if self.team.continuous:
+        if self.layout.continuous:
             del columns["action_entropy"]
         by_run = torch.stack(list(columns.values()), dim=1).tolist()
         for counts in (self.steps, self.joint_actions, self.updates):

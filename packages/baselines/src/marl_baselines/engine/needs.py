@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from marl_baselines.envs.team import Team
+from marl_baselines.envs.layout import Layout
 
 
 class Obstacle(NamedTuple):
@@ -28,7 +28,7 @@ class Needs:
         return sum(self.memory.values())
 
 
-def crowd_learner(team: Team) -> str:
+def crowd_learner(layout: Layout) -> str:
     """Name the algorithm that suits a crowd."""
-    sees_nothing = team.is_stateless or team.declared.get("observes_mean_action")
+    sees_nothing = layout.is_stateless or layout.declared.get("observes_mean_action")
     return "stateless-mf-q" if sees_nothing else "shared-dqn"

@@ -9,26 +9,26 @@ from torch import Tensor
 
 from marl_baselines.batch import Batch, Observation
 from marl_baselines.engine.scaling import ALL, Scaling
+from marl_baselines.envs.layout import Layout
 from marl_baselines.envs.task import Task
-from marl_baselines.envs.team import Team
 from marl_baselines.spec import EnvSpec
 
 
-def spec_of(task: Task, team: Team) -> EnvSpec:
-    declared, space = team.declared, team.observation_space
+def spec_of(task: Task, layout: Layout) -> EnvSpec:
+    declared, space = layout.declared, layout.observation_space
     extras = [name for name in ("position", "channel") if name in declared]
     return EnvSpec(
         name=task.name,
-        n_agents=team.agents,
-        observation_space=_floats((team.features,)) if space is None else _as_floats(space),
-        n_actions=team.actions,
-        continuous=team.continuous,
-        masked=team.masked,
-        shared_reward=team.has_one_reward,
+        n_agents=layout.agents,
+        observation_space=_floats((layout.features,)) if space is None else _as_floats(space),
+        n_actions=layout.actions,
+        continuous=layout.continuous,
+        masked=layout.masked,
+        shared_reward=layout.has_one_reward,
         teams=tuple(declared.get("teams", ())),
         extras=(*extras, *["target"] * bool(declared.get("targets") and task.is_native())),
-        crowd=team.crowd,
-        stateless=team.is_stateless or bool(declared.get("observes_mean_action")),
+        crowd=layout.crowd,
+        stateless=layout.is_stateless or bool(declared.get("observes_mean_action")),
     )
 
 
@@ -54,24 +54,26 @@ def _unflattened(space: Any, features: Tensor) -> Any:
 
 
 class Observer:
-    def __init__(self, spec: EnvSpec, team: Team, scaling: Scaling) -> None:
-        self.spec, self.team, self.scaling = spec, team, scaling
+    def __init__(self, spec: EnvSpec, layout: Layout, scaling: Scaling) -> None:
+        self.spec, self.layout, self.scaling = spec, layout, scaling
 
     def observation(
         self, rows: Tensor, first: Tensor, hidden_state: Tensor, runs: slice = ALL
     ) -> Observation:
-        """Take `rows` [R, N, ..., D] as `Team` describes them. `first` broadcasts over N."""
-        team, shape, extras = self.team, rows.shape[:-1], {}
-        if team.masked:
-            action_mask, active = rows[..., team.legal] > 0, rows[..., -1] > 0
+        """Take `rows` [R, N, ..., D] as `Layout` describes them. `first` broadcasts over N."""
+        layout, shape, extras = self.layout, rows.shape[:-1], {}
+        if layout.masked:
+            action_mask, active = rows[..., layout.legal] > 0, rows[..., -1] > 0
         else:
             active = rows.new_ones((), dtype=torch.bool).expand(shape)
-            action_mask = active[..., None].expand(*shape, team.actions)
-        if "position" in team.declared:
-            extras["position"] = torch.stack([rows[..., x] for x in team.declared["position"]], -1)
-        if "channel" in team.declared:
-            extras["channel"] = rows[..., team.declared["channel"]] > 0
-        features = self.scaling(rows, runs)[..., : team.features]
+            action_mask = active[..., None].expand(*shape, layout.actions)
+        if "position" in layout.declared:
+            extras["position"] = torch.stack(
+                [rows[..., x] for x in layout.declared["position"]], -1
+            )
+        if "channel" in layout.declared:
+            extras["channel"] = rows[..., layout.declared["channel"]] > 0
+        features = self.scaling(rows, runs)[..., : layout.features]
         return Observation(
             obs=_unflattened(self.spec.observation_space, features),
             action_mask=action_mask,
@@ -95,14 +97,14 @@ class Observer:
     ) -> Batch:
         """Complete transitions, and tell from their rows which agents' own episodes have ended."""
         shape = seen.active.shape
-        if self.team.masked:
-            has_future = next_rows[..., self.team.legal].sum(-1) > 0
+        if self.layout.masked:
+            has_future = next_rows[..., self.layout.legal].sum(-1) > 0
             terminated = terminated | ~has_future
             truncated = ~terminated & (truncated | (next_rows[..., -1] == 0))
             # A truncated agent is valued as one that could act on, as networks know no other.
             next_rows = torch.cat([next_rows[..., :-1], has_future[..., None]], dim=-1)
             weight = weight * seen.active
-        team_reward = reward[:, :1] if self.team.shared_reward else reward.sum(1, keepdim=True)
+        team_reward = reward[:, :1] if self.layout.shared_reward else reward.sum(1, keepdim=True)
         return Batch(
             **vars(seen),
             action=action,

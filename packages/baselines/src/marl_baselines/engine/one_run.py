@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Distribution
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.overrides import TorchFunctionMode
 
 from marl_baselines.algorithms.base import Algorithm
 from marl_baselines.algorithms.off_policy import OffPolicy
@@ -17,6 +16,7 @@ from marl_baselines.algorithms.optimizer import Optimizer
 from marl_baselines.batch import tree_map
 from marl_baselines.engine.draws import DRAWS, Stream
 from marl_baselines.engine.recording import Interceptor
+from marl_baselines.engine.spelled_out import SpelledOut
 from marl_baselines.envs.global_random import GENERATORS, OwnRandomness
 from marl_baselines.errors import UserError
 from marl_baselines.experiment import Run
@@ -71,7 +71,7 @@ def call(
     operators = _Operators(key, precision == "bfloat16" and phase in ("prepare", "update"))
     algorithm.step = step
     try:
-        with _plain_kernels(), torch.set_grad_enabled(phase == "update"), _Functions(), operators:
+        with _plain_kernels(), torch.set_grad_enabled(phase == "update"), SpelledOut(), operators:
             return tree_map(Tensor.detach, function(algorithm, *args))
     finally:
         algorithm.logged = {}
@@ -87,49 +87,10 @@ class _Operators(Interceptor):
     def run(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if op in DRAWS and kwargs.pop("generator", None) is None:
             return DRAWS[op](self.stream, *args, **kwargs)
-        # A product with one output or one term gains nothing, and a critic's value keeps its digits.
+        # A product with one output or one term gains nothing, and a value keeps its digits.
         if self.bfloat16 and op in PRODUCTS and 1 not in (*args[-1].shape[-2:], args[-2].shape[-2]):
             return op(*(x.to(torch.bfloat16) for x in args), **kwargs).to(args[0].dtype)
         return op(*args, **kwargs)
-
-
-class _Functions(TorchFunctionMode):
-    """Spells out the functions whose kernels read a tensor's values, or change one unannounced."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return _SPELLED_OUT.get(func, func)(*args, **kwargs or {})
-
-
-def _one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
-    count = int(tensor.max()) + 1 if num_classes < 0 else num_classes
-    return (tensor[..., None] == torch.arange(count, device=tensor.device)).long()
-
-
-def _batch_norm(
-    x: Tensor,
-    running_mean: Tensor | None,
-    running_var: Tensor | None,
-    weight: Tensor | None = None,
-    bias: Tensor | None = None,
-    training: bool = False,
-    momentum: float = 0.1,
-    eps: float = 1e-5,
-) -> Tensor:
-    x, mean, var = x.movedim(1, -1), running_mean, running_var
-    if training or mean is None or var is None:
-        var, mean = torch.var_mean(x.flatten(0, -2), dim=0, correction=0)
-    if training and running_mean is not None and running_var is not None:
-        count = x.numel() // x.shape[-1]
-        running_mean.add_(momentum * (mean.detach() - running_mean))
-        running_var.add_(momentum * (var.detach() * count / max(1, count - 1) - running_var))
-    x = (x - mean) * (var + eps).rsqrt() * (1 if weight is None else weight)
-    return (x if bias is None else x + bias).movedim(-1, 1)
-
-
-_SPELLED_OUT: dict[Any, Any] = {
-    nn.functional.one_hot: _one_hot,
-    nn.functional.batch_norm: _batch_norm,
-}
 
 
 @contextmanager

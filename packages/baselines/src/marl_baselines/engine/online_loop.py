@@ -23,7 +23,7 @@ class OnlineCollector(Collector):
         super().__init__(stack)
         self.kept = kept
         self._see(self.first_obs())
-        names = ["train_reward", *(f"train_{name}" for name in self.team.reports), *counted]
+        names = ["train_reward", *(f"train_{name}" for name in self.layout.reports), *counted]
         self.sums = {name: np.zeros(len(stack.runs)) for name in ("rounds", *names)}
 
     def restart(self, obs: NDArray[Any]) -> None:

@@ -19,6 +19,16 @@ def for_any_strides(graph: fx.Graph) -> None:
         node.replace_all_uses_with(node.all_input_nodes[0])
 
 
+def without_copy(graph: fx.Graph) -> None:
+    """Spell out the functional `copy`, for which vmap has no rule."""
+    for node in _calls(graph, aten.copy.default):
+        with graph.inserting_before(node):
+            source = graph.call_method("to", (node.args[1], node.meta["dtype"]))
+            node.replace_all_uses_with(
+                graph.call_method("expand", (source, tuple(node.meta["shape"])))
+            )
+
+
 def to_device(graph: fx.Graph, device: torch.device) -> None:
     for node in graph.nodes:
         if "device" in node.kwargs:

@@ -11,8 +11,8 @@ from marl_baselines.engine.collector import Collector
 from marl_baselines.engine.needs import Needs
 from marl_baselines.engine.rng import RunRng
 from marl_baselines.engine.stack import Stack
+from marl_baselines.envs.layout import Layout
 from marl_baselines.envs.task import Task
-from marl_baselines.envs.team import Team
 
 
 class Mode(NamedTuple):
@@ -33,7 +33,7 @@ class Learner(Protocol):
     def __init__(self, stack: Stack) -> None: ...
 
     @staticmethod
-    def needs(config: Any, task: Task, team: Team) -> Needs:
+    def needs(config: Any, task: Task, layout: Layout) -> Needs:
         """Say what one run takes. Raises `UserError` if it cannot play this game."""
 
     def modes(self) -> Sequence[Mode]: ...

@@ -5,8 +5,10 @@ seconds. This takes a twentieth of that.
 """
 
 import operator
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -35,8 +37,14 @@ Interceptor.__torch_dispatch__ = (  # type: ignore[method-assign]
 
 def written_by(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Tensor]:
     """Return the tensors whose numbers an operator changes in place."""
-    is_in_place = op.overloadpacket.__name__.endswith("_") and torch.Tag.inplace_view not in op.tags
-    return leaves(args[0] if is_in_place else kwargs.get("out"))
+    return leaves(args[0] if _is_in_place(op) else kwargs.get("out"))
+
+
+@cache
+def _is_in_place(op: Any) -> bool:
+    """By ATen's rule for names: `add_` and `__iand__` are, and `__and__` is not."""
+    name = op.overloadpacket.__name__
+    return bool(re.fullmatch(r".*[^_]_|__i.*__", name)) and torch.Tag.inplace_view not in op.tags
 
 
 @dataclass(frozen=True)

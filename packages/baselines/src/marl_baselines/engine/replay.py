@@ -19,19 +19,21 @@ from torch import Tensor
 
 from marl_baselines.engine.backend import in_memory
 from marl_baselines.engine.rng import RunRng
-from marl_baselines.envs.team import Team
+from marl_baselines.envs.layout import Layout
 
 
-def row_fields(team: Team) -> list[int]:
+def row_fields(layout: Layout) -> list[int]:
     """Return the widths of a row's observation, action, reward, flag and distance back."""
-    action = team.actions if team.continuous else 1
-    narrow = 0 if team.narrow is None else int(team.narrow.columns.sum())
-    return [team.agents * team.obs_size - narrow, team.agents * action, team.agents, 1, 1]
+    action = layout.actions if layout.continuous else 1
+    narrow = 0 if layout.narrow is None else int(layout.narrow.columns.sum())
+    return [layout.agents * layout.obs_size - narrow, layout.agents * action, layout.agents, 1, 1]
 
 
-def row_bytes(team: Team) -> int:
-    narrow = 0 if team.narrow is None else team.narrow.columns.sum() * team.narrow.dtype.itemsize
-    return 4 * sum(row_fields(team)) + int(narrow)
+def row_bytes(layout: Layout) -> int:
+    narrow = (
+        0 if layout.narrow is None else layout.narrow.columns.sum() * layout.narrow.dtype.itemsize
+    )
+    return 4 * sum(row_fields(layout)) + int(narrow)
 
 
 def most_rows(steps: int, envs: int) -> int:
@@ -59,19 +61,21 @@ class Window(NamedTuple):
 
 class Replay:
     def __init__(
-        self, team: Team, capacity: int, first_obs: Tensor, last_step: int = 2**62
+        self, layout: Layout, capacity: int, first_obs: Tensor, last_step: int = 2**62
     ) -> None:
         """Start from the first observations [R, E, N, D], with room up to `last_step`."""
         runs, self.envs = first_obs.shape[:2]
-        self.team, self.capacity, self.last_step = team, capacity, last_step
-        self.fields = row_fields(team)
+        self.layout, self.capacity, self.last_step = layout, capacity, last_step
+        self.fields = row_fields(layout)
         device = first_obs.device
-        if team.narrow is not None:  # where each column goes, the narrow ones last, and back
-            self._sorted = torch.from_numpy(team.narrow.columns.ravel().argsort(stable=True)).to(
+        if layout.narrow is not None:  # where each column goes, the narrow ones last, and back
+            self._sorted = torch.from_numpy(layout.narrow.columns.ravel().argsort(stable=True)).to(
                 device
             )
             self._unsorted, width = self._sorted.argsort(), len(self._sorted) - self.fields[0]
-            self.narrow = torch.from_numpy(np.empty((runs, 0, width), team.narrow.dtype)).to(device)
+            self.narrow = torch.from_numpy(np.empty((runs, 0, width), layout.narrow.dtype)).to(
+                device
+            )
         self.written = torch.zeros(runs, 1, dtype=torch.int64, device=device)  # rows so far
         self.current = torch.zeros(runs, self.envs, dtype=torch.int64, device=device)  # serials
         self.steps = torch.zeros(1, dtype=torch.int64, device=device)  # calls of `add`
@@ -93,12 +97,12 @@ class Replay:
 
         if size > self.rows.shape[1]:
             self.rows = grown(self.rows)
-            if self.team.narrow is not None:
+            if self.layout.narrow is not None:
                 self.narrow = grown(self.narrow)
 
     def write(self, where: tuple[Tensor | int, Tensor | slice], obs: Tensor, rest: Tensor) -> None:
         """Store joint observations [..., N * D], with the other fields of their rows."""
-        if self.team.narrow is not None:
+        if self.layout.narrow is not None:
             obs, narrow = obs[..., self._sorted].tensor_split([self.fields[0]], dim=-1)
             self.narrow[where] = narrow.to(self.narrow.dtype)
         self.rows[where] = torch.cat([obs, rest], dim=-1)
@@ -162,13 +166,13 @@ class Replay:
         ends = torch.nn.functional.pad(~follows[:, 1:], (0, 0, 0, 1))[:, None]
 
         def by_agent(x: Tensor) -> Tensor:
-            return x.view(len(x), self.team.agents, -1, *step.shape[1:]).movedim(2, -1)
+            return x.view(len(x), self.layout.agents, -1, *step.shape[1:]).movedim(2, -1)
 
         flag = flag.view_as(ends)
         return Window(
             obs=by_agent(self._read(before)[0]),
             next_obs=by_agent(next_obs),
-            action=by_agent(action) if self.team.continuous else by_agent(action)[..., 0].long(),
+            action=by_agent(action) if self.layout.continuous else by_agent(action)[..., 0].long(),
             reward=by_agent(reward)[..., 0],
             first=~follows[:, None],
             terminated=flag > 0,
@@ -183,13 +187,13 @@ class Replay:
         self._make_room(most_rows(self.last_step - int(self.steps) * self.envs, 0))
         for run, written in enumerate(self.written[:, 0].tolist()):
             yield f"replay.rows.{run}", self.rows[run, : min(written, self.capacity)]
-            if self.team.narrow is not None:
+            if self.layout.narrow is not None:
                 yield f"replay.narrow.{run}", self.narrow[run, : min(written, self.capacity)]
 
     def _read(self, serial: Tensor) -> tuple[Tensor, ...]:
         """Return the fields, each [R, width, B], of the rows with serials [R, B]."""
         where = self._run, in_memory(serial % self.capacity)
         obs, *rest = torch.split(in_memory(in_memory(self.rows[where]).mT), self.fields, dim=1)
-        if self.team.narrow is not None:
+        if self.layout.narrow is not None:
             obs = torch.cat([obs, self.narrow[where].mT], dim=1)[:, self._unsorted]
         return obs, *rest

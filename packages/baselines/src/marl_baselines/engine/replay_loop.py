@@ -25,12 +25,12 @@ class ReplayLoop(Collector):
         super().__init__(stack := learner.stack)
         self.learner, self.config = learner, (config := stack.config_as(ReplayConfig))
         self.act_keys, self.replay_keys = learner.keys("acting"), learner.keys("replay")
-        self.tally, self.gamma = Metrics(learner), stack.option("gamma")
+        self.statistics, self.gamma = Metrics(learner), stack.option("gamma")
         first_obs = self._on_device(self.first_obs())  # [R, E, N, D]
         learner.scaling.observe(first_obs)
-        self.replay = Replay(self.team, config.replay_size, first_obs, config.last_step)
+        self.replay = Replay(self.layout, config.replay_size, first_obs, config.last_step)
         self.priorities = Priorities(self.replay, learner) if config.prioritised else None
-        shape = len(stack.runs), self.team.agents, config.envs, learner.algorithm.hidden_size
+        shape = len(stack.runs), self.layout.agents, config.envs, learner.algorithm.hidden_size
         self.hidden_state = learner.keep("hidden_state", torch.zeros(shape))
         self.action = learner.keep("action", self._act(first_obs))  # [R, E, N], played next
         self._host_action = self.action.cpu().numpy()
@@ -77,7 +77,7 @@ class ReplayLoop(Collector):
         if self.priorities is not None:
             self.priorities.add()
         step, ended = self.replay.steps * self.config.envs, terminated | truncated
-        self.tally.count_steps(self.action[None], reward[None], ended[None], step)
+        self.statistics.count_steps(self.action[None], reward[None], ended[None], step)
         self.action.copy_(action := self._act(obs, ended))
         return action
 
@@ -92,7 +92,7 @@ class ReplayLoop(Collector):
         logged, errors = self.learner.runs.call(phases.learn, "update", rng, step, steps)
         if self.priorities is not None:
             self.priorities.update(places, errors)
-        return self.tally.count_update(logged)
+        return self.statistics.count_update(logged)
 
     def steps(self, places: Places, weights: Tensor | None = None) -> Batch:
         """Return the sequences [R, N, T, B] that start at some places, with their weights."""
@@ -112,7 +112,7 @@ class ReplayLoop(Collector):
         )
 
     def metrics(self) -> list[dict[str, float]]:
-        return self.tally.drain()
+        return self.statistics.drain()
 
     def tensors(self) -> Iterator[tuple[str, Tensor]]:
         yield from self.learner.tensors()
@@ -120,7 +120,7 @@ class ReplayLoop(Collector):
 
     def restart(self, obs: NDArray[Any]) -> None:
         self.replay.start_episodes(first_obs := self._on_device(obs))
-        self.tally.earned.zero_()
+        self.statistics.earned.zero_()
         self.action.copy_(self._act(first_obs))
 
     def resume(self, step: int, env_state: Any) -> None:

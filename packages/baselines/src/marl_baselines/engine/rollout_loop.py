@@ -25,7 +25,7 @@ class RolloutLoop(Collector):
         self.config: Any = stack.config
         super().__init__(stack, **self.config.training_options)
         self.act_keys, self.update_keys = learner.keys("acting"), stack.keys("updates")
-        self.tally, self.gamma = Metrics(learner), stack.option("gamma")
+        self.statistics, self.gamma = Metrics(learner), stack.option("gamma")
         (runs, envs, agents, size), length = self.envs.shape, self.config.rollout
         # Entry t is the hidden state that step t - 1 left.
         shape = runs, agents, length + 1, envs, learner.algorithm.hidden_size
@@ -34,12 +34,12 @@ class RolloutLoop(Collector):
         # The host fills these in place, with time first.
         obs = np.zeros((length + 1, runs, envs, agents, size), np.float32)
         by_agent, flags = np.zeros(obs.shape[:4], np.int64), np.zeros(obs.shape[:3], np.bool_)
-        steering = np.zeros((*by_agent[1:].shape, self.team.actions), np.float32)
+        steering = np.zeros((*by_agent[1:].shape, self.layout.actions), np.float32)
         examples = {
             "obs": obs,
             "last_obs": obs[1:],
             "label": by_agent,
-            "action": steering if self.team.continuous else by_agent[1:],
+            "action": steering if self.layout.continuous else by_agent[1:],
             "reward": obs[1:, ..., 0],
             "terminated": flags,
             "truncated": flags,
@@ -102,7 +102,7 @@ class RolloutLoop(Collector):
         step: Tensor,
     ) -> Tensor:
         learner, ended = self.learner, terminated | truncated  # [T + 1, R, E]
-        self.tally.count_steps(action, reward, ended[1:], step)
+        self.statistics.count_steps(action, reward, ended[1:], step)
         learner.scaling.observe(obs[1:].transpose(0, 1).flatten(1, 2))
         learner.reward_scale.observe(reward.transpose(0, 1))
         first = _by_agent(ended[:-1, ..., None])
@@ -128,10 +128,10 @@ class RolloutLoop(Collector):
         else:
             self.minibatches.fill(rollout, step)
         self.hidden_state[:, :, 0] = self.hidden_state[:, :, -1].clone()
-        return self.tally.count_update(logged)
+        return self.statistics.count_update(logged)
 
     def metrics(self) -> list[dict[str, float]]:
-        return self.tally.drain()
+        return self.statistics.drain()
 
     def tensors(self) -> Iterator[tuple[str, Tensor]]:
         yield from self.learner.tensors()
@@ -191,4 +191,4 @@ class Minibatches:
         rng, batch = self.keys.at(-self.step * self.count - self.turn), self.rollout.map(chosen)
         logged = self.loop.learner.runs.call(phases.update, "update", rng, self.step, batch)
         self.turn.add_(1)
-        return self.loop.tally.count_update(logged)
+        return self.loop.statistics.count_update(logged)

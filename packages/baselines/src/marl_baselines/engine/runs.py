@@ -95,6 +95,11 @@ class Stacked:
         one_call = partial(call, self.module, function, phase, self.backend.precision, *examples)
         recording = record(one_call, dry=True)
         passes.for_any_strides(recording.graph)
+        output, graph, inputs = recording.output, recording.module(), recording.inputs
+        with torch.no_grad():  # vmap cannot write a run's values into a tensor made for all
+            recording = record(lambda: functionalize(graph)(*inputs), dry=True)
+        passes.for_any_strides(recording.graph)
+        passes.without_copy(recording.graph)
         passes.to_device(recording.graph, torch.device(self.backend.device))
         places = {id(example): at for at, example in enumerate(leaves(examples))}
         sources = [places.get(id(x), self.by_id.get(id(x))) for x in recording.inputs]
@@ -103,12 +108,12 @@ class Stacked:
             for x, source in zip(recording.inputs, sources, strict=True)
         ]
         in_dims = tuple(None if source is None else 0 for source in sources)
-        graph = vmap(functionalize(recording.module()), in_dims)
+        stacked = vmap(recording.module().forward, in_dims)
 
         def mapped(given: list[Tensor]) -> Any:
             with warnings.catch_warnings(action="ignore"):  # that vmap loops over some operator
-                outputs = graph(*(given[x] if isinstance(x, int) else x for x in constants))
-            return with_leaves(recording.output, outputs)
+                outputs = stacked(*(given[x] if isinstance(x, int) else x for x in constants))
+            return with_leaves(output, outputs)
 
         return mapped
 
@@ -168,7 +173,7 @@ class Runs:
     def failed(self) -> list[bool]:
         """Say of each run whether it has diverged. A loss of NaN leaves such weights for good."""
         failed = []
-        for runs, group in self.groups:
+        for _, group in self.groups:
             trained = {name for name, x in group.module.named_parameters() if x.requires_grad}
             weights = [x.reshape(len(x), -1) for name, x in group.tensors() if name in trained]
             finite = torch.stack([x.isfinite().all(1) for x in weights]).all(0)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from marl_baselines.config.neural import NeuralConfig
-from marl_baselines.envs.team import Team
+from marl_baselines.envs.layout import Layout
 
 WIDEST_BOUNDS = 1e6  # wider ones, such as the largest float, mean that there are none
 FARTHEST_SEEN = 5.0  # from 0, of a standardised number: rare values stay distinct, and bounded
@@ -53,13 +53,16 @@ def by_bounds(bounds: NDArray[np.float64], runs: int, centred: bool = True) -> S
     return Scaling(*(x.repeat(runs, 1, 1, 1) for x in ends), centred=centred)
 
 
-def scaling_for(config: NeuralConfig, team: Team, runs: int, keep: Keep) -> Scaling:
-    shape = 1 if team.crowd else team.agents, team.obs_size
+def scaling_for(config: NeuralConfig, layout: Layout, runs: int, keep: Keep) -> Scaling:
+    shape = 1 if layout.crowd else layout.agents, layout.obs_size
     if config.scale_obs and config.scale_by == "values":
-        signs = [team.declared["channel"]] if "channel" in team.declared else []
-        legal, pooled = team.legal if team.masked else None, config.module.anonymous or team.crowd
+        signs = [layout.declared["channel"]] if "channel" in layout.declared else []
+        legal, pooled = (
+            layout.legal if layout.masked else None,
+            config.module.anonymous or layout.crowd,
+        )
         return Standardising((runs, 1, *shape), keep, legal, signs, pooled)
-    bounds = team.bounds if config.scale_obs else None
+    bounds = layout.bounds if config.scale_obs else None
     bounds = np.zeros((2, *shape)) if bounds is None else bounds
     return by_bounds(bounds, runs, config.module.centre_obs)
 

@@ -12,9 +12,9 @@ from marl_baselines.engine.backend import Backend
 from marl_baselines.engine.needs import Needs
 from marl_baselines.engine.program import Program
 from marl_baselines.engine.rng import RunKeys
+from marl_baselines.envs.layout import Layout
 from marl_baselines.envs.stacked import StackedEnvs
 from marl_baselines.envs.task import Task
-from marl_baselines.envs.team import Team
 from marl_baselines.errors import unknown
 from marl_baselines.experiment import Run
 
@@ -27,7 +27,7 @@ class Stack:
 
     runs: tuple[Run, ...]
     task: Task
-    team: Team
+    layout: Layout
     backend: Backend
     needs: Needs  # of one run
     cores: int = 1  # that its environments may use
@@ -79,7 +79,7 @@ class Stack:
 
     def envs(self, lanes: int, each: int, **options: Any) -> StackedEnvs:
         task = replace(self.task, options={**self.task.options, **options})
-        return StackedEnvs(task, self.team, lanes, each, self.cores)
+        return StackedEnvs(task, self.layout, lanes, each, self.cores)
 
     def of(self, runs: slice) -> "Stack":
         return replace(self, runs=self.runs[runs])

@@ -1,9 +1,9 @@
-"""A trial of an algorithm on a small batch: it shows mistakes at once, and measures a run's needs."""
+"""A trial of an algorithm on a small batch: it shows mistakes, and measures a run's needs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import torch
@@ -12,6 +12,7 @@ from marl_baselines.algorithms.base import Algorithm
 from marl_baselines.algorithms.off_policy import OffPolicy
 from marl_baselines.algorithms.on_policy import OnPolicy
 from marl_baselines.batch import Batch, Observation, tree_map
+from marl_baselines.config import Config
 from marl_baselines.config.values import described
 from marl_baselines.engine import phases
 from marl_baselines.engine.backend import Backend
@@ -25,8 +26,8 @@ from marl_baselines.engine.replay import most_rows, row_bytes
 from marl_baselines.engine.runs import Stacked, first_difference
 from marl_baselines.engine.scaling import Scaling
 from marl_baselines.engine.state import slots, tensors_of
+from marl_baselines.envs.layout import Layout
 from marl_baselines.envs.task import Task
-from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError, cause_of
 from marl_baselines.experiment import Run
 from marl_baselines.spec import EnvSpec
@@ -55,16 +56,17 @@ class Findings:
 _found: dict[Any, Findings] = {}  # so that a sweep tries each shape once
 
 
-def measured_needs(config: Any, task: Task, team: Team) -> Needs:
+def measured_needs(config: Any, task: Task, layout: Layout) -> Needs:
     """Say what one run takes. Raises `UserError` if the algorithm cannot play this game."""
-    spec, options = spec_of(task, team), config.options() | dict.fromkeys(config.per_run())
-    key = type(config), described(options), repr(spec), tuple(map(id, config.classes().values()))
+    spec, job = spec_of(task, layout), [option.name for option in fields(Config)]
+    options = config.options() | dict.fromkeys([*job, *config.per_run()])
+    key = type(config), described(options), repr(spec), config.explore, *config.classes().values()
     if key not in _found:
-        _check_training_options(config, task, team)
+        _check_training_options(config, task, layout)
         findings = Findings()
         for explore in config.explore:
             with _explained(config):
-                _try(spec, team, config, explore, findings)
+                _try(spec, layout, config, explore, findings)
         _found[key] = findings
     found, kind = _found[key], config.module
     memory = {"hidden": STATE_COPIES * found.state, "envs": config.envs * found.acting}
@@ -75,7 +77,7 @@ def measured_needs(config: Any, task: Task, team: Team) -> Needs:
         samples, updates = config.batch_size, config.steps // config.update_interval
         memory |= {
             "batch_size": samples * found.updating,
-            "replay_size": rows * row_bytes(team) + index,
+            "replay_size": rows * row_bytes(layout) + index,
         }
         warmup_steps = config.warmup_steps
     elif issubclass(kind, OnPolicy):
@@ -83,10 +85,10 @@ def measured_needs(config: Any, task: Task, team: Team) -> Needs:
         passes = parts * getattr(config, "epochs", 1)
         samples, updates = steps // parts, config.steps // steps * passes
         updates //= 1 if passes > 1 else SLOWER_TO_REPAY
-        memory["envs"] += steps * (found.updating + 6 * 4 * team.agents * team.obs_size)
+        memory["envs"] += steps * (found.updating + 6 * 4 * layout.agents * layout.obs_size)
     else:
-        world = team.agents * (BYTES_PER_CROWD_AGENT + 2 * team.obs_size)
-        samples, updates = max(config.batch_size, team.agents), 0
+        world = layout.agents * (BYTES_PER_CROWD_AGENT + 2 * layout.obs_size)
+        samples, updates = max(config.batch_size, layout.agents), 0
         memory |= {"env": world, "envs": world * (config.envs - 1)}
         memory |= {
             "eval_episodes": world * config.eval_episodes,
@@ -102,10 +104,12 @@ def measured_needs(config: Any, task: Task, team: Team) -> Needs:
     )
 
 
-def _check_training_options(config: Any, task: Task, team: Team) -> None:
+def _check_training_options(config: Any, task: Task, layout: Layout) -> None:
     if options := getattr(config, "training_options", {}):
-        trained = replace(task, options={**task.options, **options}).codec().team
-        if any(getattr(trained, x) != getattr(team, x) for x in ("agents", "features", "actions")):
+        trained = replace(task, options={**task.options, **options}).codec().layout
+        if any(
+            getattr(trained, x) != getattr(layout, x) for x in ("agents", "features", "actions")
+        ):
             raise UserError("training_options must not change the agents, observations or actions")
 
 
@@ -131,13 +135,13 @@ class _Limit(Interceptor):
             self.bytes += 4 * 4 * torch.Size(args[0]).numel()  # with a target and two moments
         if self.bytes > MOST_STATE:
             raise UserError(
-                f"the networks of a run need over {MOST_STATE / 2**30:.0f} GiB, which is the limit; "
+                f"a run's networks need over {MOST_STATE / 2**30:.0f} GiB, which is the limit; "
                 "lower hidden, or choose a smaller network or environment"
             )
         return op(*args, **kwargs)
 
 
-def _try(spec: EnvSpec, team: Team, config: Any, explore: str, found: Findings) -> None:
+def _try(spec: EnvSpec, layout: Layout, config: Any, explore: str, found: Findings) -> None:
     small = copy(config.scheduled())
     sizes = {"envs": SAMPLES, "batch_size": SAMPLES, "rollout": STEPS, "minibatches": 1}
     vars(small).update({name: size for name, size in sizes.items() if hasattr(small, name)})
@@ -157,7 +161,7 @@ def _try(spec: EnvSpec, team: Team, config: Any, explore: str, found: Findings) 
         with inspector.watching(example):
             return call(algorithm, function, phase, "float32", key, step, example)
 
-    seen, batch = _examples(algorithm, team)
+    seen, batch = _examples(algorithm, layout)
     steps = (
         batch.active[0].numel()
         if isinstance(algorithm, OnPolicy)
@@ -203,10 +207,10 @@ def _obstacle_to_stacking(twins: list[Algorithm], calls: list[Any]) -> Obstacle 
     return None
 
 
-def _examples(algorithm: Algorithm, team: Team) -> tuple[Observation, Batch]:
+def _examples(algorithm: Algorithm, layout: Layout) -> tuple[Observation, Batch]:
     """Return what one run would get in acting and in an update, with random observations."""
     spec, generator = algorithm.spec, torch.Generator().manual_seed(0)
-    observer = Observer(spec, team, Scaling(torch.zeros(1, 1, 1, 1), torch.ones(1, 1, 1, 1)))
+    observer = Observer(spec, layout, Scaling(torch.zeros(1, 1, 1, 1), torch.ones(1, 1, 1, 1)))
     agents, times = spec.n_agents, [STEPS]
     if isinstance(algorithm, OffPolicy):
         times = [algorithm.sequence + algorithm.config.lookahead - 1]
@@ -214,7 +218,7 @@ def _examples(algorithm: Algorithm, team: Team) -> tuple[Observation, Batch]:
         agents, times = 1, []
 
     def example(*shape: int) -> Batch:
-        rows, next_rows = torch.rand(2, *shape, team.obs_size, generator=generator) + 0.01
+        rows, next_rows = torch.rand(2, *shape, layout.obs_size, generator=generator) + 0.01
         hidden_state, never = torch.zeros(*shape, algorithm.hidden_size), torch.tensor(False)
         action = torch.zeros(shape, dtype=torch.int64)
         seen = observer.observation(rows, never, hidden_state)

@@ -95,7 +95,7 @@ class TupleAdapter(Adapter):
         self._start()
 
     def _start(self) -> None:
-        agents = self.codec.team.agents
+        agents = self.codec.layout.agents
         self.masks: list[Any] = [None] * agents
         self.done = np.zeros(agents, np.bool_)  # terminated or truncated, for good
 
@@ -109,12 +109,12 @@ class TupleAdapter(Adapter):
             self.masks[agent] = mask = mask_in(seen, masks[agent])
             codec.needs_flags |= mask is not None or alive[agent] is not None
             is_there = (alive[agent] is None or alive[agent]) and (gone is None or not gone[agent])
-            if is_there or not codec.team.masked:
+            if is_there or not codec.layout.masked:
                 codec.fill(rows, agent, seen, mask)
         return rows
 
     def _per_agent(self, info: Mapping[str, Any], key: str) -> Any:
-        agents = self.codec.team.agents
+        agents = self.codec.layout.agents
         if (values := info.get(key)) is None:
             return [None] * agents
         if not hasattr(values, "__len__") or len(values) != agents:
@@ -138,14 +138,14 @@ class TupleAdapter(Adapter):
         acted, gone = ~self.done, self.done | terminated
         self.done = gone | truncated
         rows = self._rows(obs, info, gone)
-        if codec.team.masked:
+        if codec.layout.masked:
             rows[self.done, -1] = 0  # a truncated agent has a future, but no turn
-        if np.size(rewards) == len(rows) and not codec.team.is_one_team:
+        if np.size(rewards) == len(rows) and not codec.layout.is_one_team:
             rewards = np.where(acted, codec.paid(rewards), 0.0)
         return rows, rewards, bool(gone.all()), bool(self.done.all() and not gone.all())
 
     def _flags(self, given: Any) -> NDArray[np.bool_]:
-        agents = self.codec.team.agents
+        agents = self.codec.layout.agents
         if isinstance(given, Mapping) or np.size(given) not in (1, agents):
             raise UserError(
                 f"expected 1 or {agents} flags for an episode's end, got {given!r:.100}"
@@ -163,7 +163,7 @@ class CrowdAdapter(Adapter):
 
     def _reset(self, seed: int | None) -> Rows:
         self.observed, self.info = self.env.reset(seed=seed)
-        return np.reshape(self.observed, (self.codec.team.agents, -1))
+        return np.reshape(self.observed, (self.codec.layout.agents, -1))
 
     def _step(self, actions: Sequence[int]) -> Step:
         self.observed, rewards, terminated, truncated, self.info = self.env.step(

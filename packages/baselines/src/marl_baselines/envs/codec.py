@@ -9,8 +9,8 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from marl_baselines.envs.flatten import Flattener
+from marl_baselines.envs.layout import Layout
 from marl_baselines.envs.numbering import Numbering, numbering_of
-from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
 
 MASK = "action_mask"  # the key of the legal actions, in a Dict observation or in `info`
@@ -66,7 +66,7 @@ class Codec:
             tuple((x.path, x.columns.stop, x.space.shape) for x in each.parts)
             for each in self.flatteners
         }
-        self.team = Team(
+        self.layout = Layout(
             agents=len(boxes),
             obs_size=size,
             actions=max(counts),
@@ -84,7 +84,7 @@ class Codec:
                 f"ranges in its metadata must map names to two ends, got {ranges!r:.100}"
             )
         sides = metadata.get("teams", self.names)
-        if not self.team.crowd and np.asarray(sides, object).shape[:1] != (len(self.names),):
+        if not self.layout.crowd and np.asarray(sides, object).shape[:1] != (len(self.names),):
             raise UserError(f"teams in its metadata must list each agent's, got {sides!r:.100}")
 
     @classmethod
@@ -113,28 +113,28 @@ class Codec:
             for x in described
         ]
         codec = cls(described, observed, actions, masked, metadata)
-        if (numbering := codec.team.numbering) is not None:
+        if (numbering := codec.layout.numbering) is not None:
             arrays = (np.resize(x, (len(agents), x.shape[1])) for x in numbering[:3])
             numbering = Numbering(*arrays, numbering.states)  # type: ignore[call-arg, arg-type]
-        codec.team = replace(codec.team, agents=len(agents), numbering=numbering)
+        codec.layout = replace(codec.layout, agents=len(agents), numbering=numbering)
         return codec
 
     def blank(self) -> NDArray[np.float32]:
         """Return [N, D] rows of agents that are not there."""
-        return np.zeros((self.team.agents, self.team.obs_size), np.float32)
+        return np.zeros((self.layout.agents, self.layout.obs_size), np.float32)
 
     def fill(self, rows: NDArray[np.float32], agent: int, obs: Any, mask: Any = None) -> None:
         """Write the row of an agent that is there."""
         row = rows[agent]
         self.flatteners[agent].write(row, obs)
-        if self.team.masked:
-            mask, legal = mask_in(obs, mask), row[self.team.legal][: self.sizes[agent]]
+        if self.layout.masked:
+            mask, legal = mask_in(obs, mask), row[self.layout.legal][: self.sizes[agent]]
             legal[:] = True if mask is None else self._legal(agent, mask)
             row[-1] = 1
 
     def _legal(self, agent: int, mask: Any) -> NDArray[np.bool_]:
         given, size = np.ravel(mask), self.sizes[agent]
-        if len(given) not in (size, self.team.actions) or not {0, 1} >= set(given.tolist()):
+        if len(given) not in (size, self.layout.actions) or not {0, 1} >= set(given.tolist()):
             raise UserError(
                 f"an action mask of agent {self.names[agent]!r} must have {size} entries, 1 for "
                 f"legal and 0 for illegal, got {mask!r:.100}"
@@ -146,16 +146,16 @@ class Codec:
     def action(self, agent: int, chosen: Any, mask: Any = None) -> Any:
         """Return what the environment takes. A learner that saw no `mask` still keeps to it."""
         space = self.actions[agent]
-        if self.team.continuous:
+        if self.layout.continuous:
             return stretched(np.reshape(chosen[: self.sizes[agent]], space.shape), space)
-        if mask is not None and not self.team.masked:
+        if mask is not None and not self.layout.masked:
             legal = self._legal(agent, mask)
             chosen = chosen if legal[chosen] else legal.argmax()
         return int(chosen + space.start)
 
     def paid(self, rewards: Any) -> NDArray[np.float64]:
         """Return the rewards [N] of one step."""
-        agents = self.team.agents
+        agents = self.layout.agents
         try:
             given = np.array(rewards, float).ravel()
         except ValueError:  # some are arrays of one number
@@ -164,7 +164,7 @@ class Codec:
             given = np.empty(0)
         if len(given) == agents:
             self.pays_each = True
-            return shared_by_all(given) if self.team.shared_reward else given
+            return shared_by_all(given) if self.layout.shared_reward else given
         if len(given) != 1:
             raise UserError(f"expected 1 or {agents} finite rewards, got {rewards!r:.100}")
         self.pays_one_number |= bool(given[0])
@@ -172,12 +172,12 @@ class Codec:
 
     def seed(self, seed: int) -> int:
         """Shorten a seed to what the environment takes. NumPy's and C's old seeds hold 31 bits."""
-        return seed % (1 << int(self.team.declared.get("seed_bits", 31)))
+        return seed % (1 << int(self.layout.declared.get("seed_bits", 31)))
 
     def chosen(self, agent: int, action: Any) -> Any:
         """The inverse of `action`."""
         space = self.actions[min(agent, len(self.actions) - 1)]  # a crowd has one for all
-        if not self.team.continuous:
+        if not self.layout.continuous:
             return int(action - space.start)
         return np.ravel(2 * (action - space.low) / (space.high - space.low).clip(min=1e-30) - 1)
 

@@ -29,17 +29,17 @@ def endless(env: str) -> UserError:
 def play(adapter: Adapter, choose: Choose, seed: int, length: int | None = None) -> Iterator[float]:
     """Yield the team's return so far, after the reset and after each of up to `length` steps."""
     with blaming_the_env():
-        rows, earned, team = adapter.reset(seed), 0.0, adapter.codec.team
+        rows, earned, layout = adapter.reset(seed), 0.0, adapter.codec.layout
     yield earned
     for _ in range(length or LONGEST_EPISODE):
         actions = choose(rows)
         with blaming_the_env():
-            rows, paid, terminated, timed_out = adapter.step(actions)
+            rows, paid, terminated, truncated = adapter.step(actions)
         if fault := not_finite(paid[None], "reward"):
             raise EnvError(f"in {adapter.env}, {fault[0]}")
-        earned += float(paid[0] if team.shared_reward else paid.sum())
+        earned += float(paid[0] if layout.shared_reward else paid.sum())
         yield earned
-        if terminated or timed_out:
+        if terminated or truncated:
             return
     if length is None:
         raise endless(str(adapter.env))
@@ -50,7 +50,7 @@ def reference_returns(
 ) -> NDArray[np.float64]:
     """Play `random`, or one of the policies that `env.unwrapped.scripted_policies(seed)` names."""
     adapter = tried(task).task.single()
-    team, rng = adapter.codec.team, np.random.default_rng(0)
+    layout, rng = adapter.codec.layout, np.random.default_rng(0)
     scripts: dict[str, Any] = getattr(adapter.env.unwrapped, "scripted_policies", lambda _: {})(0)
     if name != "random" and name not in scripts:
         raise unknown(f"reference policy of {task.name}:", name, ["random", *scripts])
@@ -59,7 +59,7 @@ def reference_returns(
         if name in scripts:
             each = enumerate(scripts[name](adapter.observed))
             return [adapter.codec.chosen(agent, action) for agent, action in each]
-        return list(team.random_actions(rows, rng))
+        return list(layout.random_actions(rows, rng))
 
     with closing(adapter):
         seeds = derive(0, "reference", episodes)

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from marl_baselines.envs.layout import Layout
 from marl_baselines.envs.task import Task
-from marl_baselines.envs.team import Team
 from marl_baselines.envs.vectors import Outcome, not_finite
 from marl_baselines.seeding import derive
 
 
 class StackedEnvs:
-    def __init__(self, task: Task, team: Team, runs: int, envs: int, cores: int = 1) -> None:
+    def __init__(self, task: Task, layout: Layout, runs: int, envs: int, cores: int = 1) -> None:
         self.vector = task.vector(runs * envs, cores)
-        self.shape = (runs, envs, team.agents, team.obs_size)
-        self.continuous = team.continuous
+        self.shape = (runs, envs, layout.agents, layout.obs_size)
+        self.continuous = layout.continuous
         self.faults: dict[int, str] = {}  # by run: a reward or an observation that was not finite
 
     def reset(self, seeds: Sequence[int], purpose: str) -> NDArray[np.float32]:
@@ -28,10 +28,10 @@ class StackedEnvs:
         """Play `actions` [R, E, N, ...]. The outcome has [R, E] in place of [E]."""
         if self.continuous:  # those of a run that has diverged must not stop the others
             actions = np.nan_to_num(actions)
-        obs, reward, terminated, timed_out, last_obs = self.vector.step(
+        obs, reward, terminated, truncated, last_obs = self.vector.step(
             actions.reshape(-1, *actions.shape[2:])
         )
         for slot, fault in (not_finite(obs, "observation") | not_finite(reward, "reward")).items():
             self.faults.setdefault(slot // self.shape[1], fault)
-        flags = (terminated.reshape(self.shape[:2]), timed_out.reshape(self.shape[:2]))
+        flags = (terminated.reshape(self.shape[:2]), truncated.reshape(self.shape[:2]))
         return Outcome(obs.reshape(self.shape), reward.reshape(self.shape[:3]), *flags, last_obs)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from marl_baselines.envs.episodes import LONGEST_EPISODE, endless
+from marl_baselines.envs.layout import Layout
 from marl_baselines.envs.task import Task
-from marl_baselines.envs.team import Team
 from marl_baselines.envs.trial import random_play
 from marl_baselines.errors import EnvError
 
@@ -26,32 +26,32 @@ class Rivalry(NamedTuple):
     certain: bool  # the sum of the rewards cannot be what anyone wants
 
 
-def check_episodes_end(task: Task, team: Team) -> None:
+def check_episodes_end(task: Task, layout: Layout) -> None:
     """Refuse an environment on which an evaluation would give up only after minutes."""
     deadline = time.monotonic() + SECONDS
     with closing(task.one()) as envs, suppress(EnvError):  # training names that, and saves
-        for step, (_, outcome) in enumerate(random_play(envs, team), 1):
-            if outcome.terminated or outcome.timed_out or time.monotonic() > deadline:
+        for step, (_, outcome) in enumerate(random_play(envs, layout), 1):
+            if outcome.terminated or outcome.truncated or time.monotonic() > deadline:
                 return
             if step == LONGEST_EPISODE:
                 raise endless(task.name)
 
 
-def rivalry(task: Task, team: Team, steps: int = RIVALRY_STEPS) -> Rivalry | None:
+def rivalry(task: Task, layout: Layout, steps: int = RIVALRY_STEPS) -> Rivalry | None:
     """Say why the agents are rivals, if the environment declares it or random play shows it."""
-    if len(set(team.declared.get("teams", ()))) > 1:
+    if len(set(layout.declared.get("teams", ()))) > 1:
         return Rivalry("it declares several teams", certain=True)
-    if team.is_one_team or team.crowd:
+    if layout.is_one_team or layout.crowd:
         return None
     paid, ends, deadline = [], [], time.monotonic() + SECONDS
     with closing(task.one()) as envs, suppress(EnvError):
         names = envs.codec.names
-        for _, outcome in random_play(envs, team):
+        for _, outcome in random_play(envs, layout):
             paid.append(outcome.reward[0])
-            ends.append(outcome.terminated[0] or outcome.timed_out[0])
+            ends.append(outcome.terminated[0] or outcome.truncated[0])
             if len(paid) == steps or time.monotonic() > deadline:
                 break
-    rewards = np.nan_to_num(np.reshape(paid, (-1, team.agents)), posinf=0, neginf=0)  # [T, N]
+    rewards = np.nan_to_num(np.reshape(paid, (-1, layout.agents)), posinf=0, neginf=0)  # [T, N]
     if abs(rewards.sum(1)).max(initial=0) < 1e-9 * abs(rewards).max(initial=0):
         return Rivalry("their rewards sum to 0", certain=True)
     returns = np.diff(rewards.cumsum(0)[np.array(ends, np.bool_)], axis=0, prepend=0)

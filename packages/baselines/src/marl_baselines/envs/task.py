@@ -109,10 +109,10 @@ class Task:
 
     def _seconds_per_step(self, steps: int = 10) -> float:
         with closing(LoopedVector(self.single, 1)) as envs:
-            team, obs, rng = envs.codec.team, envs.reset([0]), np.random.default_rng(0)
+            layout, obs, rng = envs.codec.layout, envs.reset([0]), np.random.default_rng(0)
             start = time.perf_counter()
             for _ in range(steps):
-                obs = envs.step(team.random_actions(obs, rng)).obs
+                obs = envs.step(layout.random_actions(obs, rng)).obs
             return (time.perf_counter() - start) / steps
 
     @contextmanager

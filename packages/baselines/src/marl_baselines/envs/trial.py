@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from marl_baselines.envs.codec import Codec
 from marl_baselines.envs.global_random import GENERATORS, loaded_generators
+from marl_baselines.envs.layout import Layout
 from marl_baselines.envs.task import Task
-from marl_baselines.envs.team import Team
 from marl_baselines.envs.vectors import LoopedVector, Outcome, Vector, not_finite
 from marl_baselines.errors import UserError
 
@@ -25,7 +25,7 @@ SIGNIFICANT = 1e-5  # a relative change in a trace that rounding does not explai
 @dataclass(frozen=True)
 class Trial:
     task: Task  # fitted to what was found
-    team: Team
+    layout: Layout
     spaces: str  # a digest
     trace: tuple[float, ...] = ()  # sums over the play, if it repeats with its seed
     notes: tuple[str, ...] = ()  # what the user should know
@@ -33,9 +33,9 @@ class Trial:
     def record(self) -> dict[str, Any]:
         """Return what a run folder keeps of the environment."""
         ranges = {
-            x: list(map(float, ends)) for x, ends in self.team.declared.get("ranges", {}).items()
+            x: list(map(float, ends)) for x, ends in self.layout.declared.get("ranges", {}).items()
         }
-        found = {"masked": self.team.masked, "generators": list(self.task.generators)}
+        found = {"masked": self.layout.masked, "generators": list(self.task.generators)}
         return found | {"spaces": self.spaces, "trace": list(self.trace), "ranges": ranges}
 
     def change_since(self, record: Mapping[str, Any]) -> str:
@@ -48,11 +48,11 @@ class Trial:
         return ""
 
 
-def random_play(envs: Vector, team: Team, seed: int = 0) -> Iterator[tuple[Any, Outcome]]:
+def random_play(envs: Vector, layout: Layout, seed: int = 0) -> Iterator[tuple[Any, Outcome]]:
     """Yield the observations before each step of uniform legal actions, and its outcome."""
     obs, rng = envs.reset([seed]), np.random.default_rng(0)
     while True:
-        yield obs, (outcome := envs.step(team.random_actions(obs, rng)))
+        yield obs, (outcome := envs.step(layout.random_actions(obs, rng)))
         obs = outcome.obs
 
 
@@ -61,27 +61,27 @@ def untried(task: Task, record: Mapping[str, Any]) -> Trial:
     generators = tuple(name for name in GENERATORS if name in record.get("generators", ()))
     task = replace(task, masked=bool(record.get("masked")), generators=generators)
     codec = task.codec()
-    return Trial(task, codec.team, _digest(codec))
+    return Trial(task, codec.layout, _digest(codec))
 
 
 def tried(task: Task, record: Mapping[str, Any] | None = None) -> Trial:
     """Play twice from one seed. An environment with a `record` keeps its observations' layout."""
     probe = replace(task, masked=True, generators=loaded_generators())
     with task.explained(), closing(probe.one()) as envs:
-        codec, team = envs.codec, envs.codec.team
-        if team.agents * team.obs_size > MOST_NUMBERS and team.crowd:
-            return Trial(task, team, _digest(codec))
-        trace, fit_a_table = _trace(envs, team)
+        codec, layout = envs.codec, envs.codec.layout
+        if layout.agents * layout.obs_size > MOST_NUMBERS and layout.crowd:
+            return Trial(task, layout, _digest(codec))
+        trace, fit_a_table = _trace(envs, layout)
         used = envs.adapters[0].randomness.used() if isinstance(envs, LoopedVector) else []
         with closing(probe.one()) as twin:
-            repeats = _agree(trace, _trace(twin, team)[0])
+            repeats = _agree(trace, _trace(twin, layout)[0])
             inner = [
                 x.adapters[0].env.unwrapped for x in (envs, twin) if isinstance(x, LoopedVector)
             ]
             if inner and inner[0] is inner[1]:
                 raise UserError("each call gives the same object, and training needs many")
-    layout: Mapping[str, Any] = {"masked": codec.needs_flags} if record is None else record
-    found = untried(task, {**layout, "generators": [*used, *layout.get("generators", ())]})
+    known: Mapping[str, Any] = {"masked": codec.needs_flags} if record is None else record
+    found = untried(task, {**known, "generators": [*used, *known.get("generators", ())]})
     notes = [f"In {task.name}, {x.outside}." for x in codec.flatteners if x.outside][:1]
     if not repeats:
         notes.append(
@@ -89,13 +89,15 @@ def tried(task: Task, record: Mapping[str, Any] | None = None) -> Trial:
             "its random numbers from the seed that reset() is given."
         )
     if narrow := envs.narrow():  # the probe had flags after the features
-        narrow = narrow._replace(columns=narrow.columns[:, : found.team.obs_size])
-    team = replace(found.team, single_reward=codec.pays_one_number > codec.pays_each, narrow=narrow)
-    team = team if fit_a_table else replace(team, numbering=None)
-    return replace(found, team=team, trace=trace * repeats, notes=tuple(notes))
+        narrow = narrow._replace(columns=narrow.columns[:, : found.layout.obs_size])
+    layout = replace(
+        found.layout, single_reward=codec.pays_one_number > codec.pays_each, narrow=narrow
+    )
+    layout = layout if fit_a_table else replace(layout, numbering=None)
+    return replace(found, layout=layout, trace=trace * repeats, notes=tuple(notes))
 
 
-def _trace(envs: Vector, team: Team) -> tuple[tuple[float, ...], bool]:
+def _trace(envs: Vector, layout: Layout) -> tuple[tuple[float, ...], bool]:
     """Check each step. Return weighted sums of observations, rewards and ends, with their sizes.
 
     Also say whether a table could hold all the observations.
@@ -103,13 +105,13 @@ def _trace(envs: Vector, team: Team) -> tuple[tuple[float, ...], bool]:
     if isinstance(envs, LoopedVector):
         envs.adapters[0].later_seeds = _traced_seeds
     weights, sums, fit = np.random.default_rng(1), np.zeros((3, 2)), True
-    for obs, outcome in islice(random_play(envs, team), STEPS):
+    for obs, outcome in islice(random_play(envs, layout), STEPS):
         if fault := not_finite(outcome.reward, "reward") or not_finite(obs, "observation"):
             raise UserError(f"expected finite rewards and observations, but {fault[0]}")
         envs.reports()
-        fit = fit and team.numbering is not None and team.numbering.holds(obs, team.masked)
-        ends = np.array([outcome.terminated, outcome.timed_out])
-        for at, values in enumerate([obs[..., : team.features], outcome.reward, ends]):
+        fit = fit and layout.numbering is not None and layout.numbering.holds(obs, layout.masked)
+        ends = np.array([outcome.terminated, outcome.truncated])
+        for at, values in enumerate([obs[..., : layout.features], outcome.reward, ends]):
             weighted: NDArray[Any] = values * weights.uniform(1, 2, values.shape)
             sums[at] += weighted.sum(), abs(weighted).sum()
     return tuple(sums.ravel().tolist()), fit
@@ -130,13 +132,15 @@ def _digest(codec: Codec) -> str:
     """Sum up the agents, their observations and actions, and how their rewards count."""
     sizes = [[x.stop - x.start for _, x, *_ in each.parts] for each in codec.flatteners]
     actions = [
-        np.ravel([x.low, x.high] if codec.team.continuous else [x.start, x.n]).tolist()
+        np.ravel([x.low, x.high] if codec.layout.continuous else [x.start, x.n]).tolist()
         for x in codec.actions
     ]
-    facts = codec.team.agents, list(map(str, codec.names)), sizes, actions
+    facts = codec.layout.agents, list(map(str, codec.names)), sizes, actions
     bounds = (
         b""
-        if codec.team.bounds is None
-        else codec.team.bounds[..., : codec.team.features].tobytes()
+        if codec.layout.bounds is None
+        else codec.layout.bounds[..., : codec.layout.features].tobytes()
     )
-    return hashlib.sha256(f"{facts} {codec.team.shared_reward}".encode() + bounds).hexdigest()[:16]
+    return hashlib.sha256(f"{facts} {codec.layout.shared_reward}".encode() + bounds).hexdigest()[
+        :16
+    ]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from marl_baselines.envs.adapters import Adapter
 from marl_baselines.envs.codec import ALIVE, MASK, Codec, shared_by_all, stretched
-from marl_baselines.envs.team import Narrow
+from marl_baselines.envs.layout import Narrow
 from marl_baselines.errors import EnvError, UserError, cause_of
 
 SAVES_STATE = "saves_state"  # in `metadata`: `get_state()` gives JSON data, for `set_state()`
@@ -20,8 +20,8 @@ class Outcome(NamedTuple):
     obs: NDArray[np.float32]  # [E, N, D]; where an episode ended, the first of the next
     reward: NDArray[np.float64]  # [E, N]
     terminated: NDArray[np.bool_]  # [E]
-    timed_out: NDArray[np.bool_]  # [E]; truncated and not terminated
-    last_obs: NDArray[np.float32]  # [time-outs, N, D]: how those episodes really ended
+    truncated: NDArray[np.bool_]  # [E]; truncated and not terminated
+    last_obs: NDArray[np.float32]  # [truncations, N, D]: how those episodes really ended
 
 
 class blaming_the_env(AbstractContextManager[None]):  # a generator would slow down small steps
@@ -80,21 +80,21 @@ class NativeVector:
         self.codec = Codec.of_arrays(
             envs.single_observation_space, envs.single_action_space, masked, envs.metadata
         )
-        self.team = self.codec.team
+        self.layout = self.codec.layout
         self.info: dict[str, Any] = {}
-        self._type = None if self.team.crowd else np.float32
+        self._type = None if self.layout.crowd else np.float32
         self._given: np.dtype[Any] = np.dtype(float)  # the type of the first observations
-        if self.team.masked:
-            self._exists = np.arange(self.team.actions) < np.c_[self.codec.sizes]  # [N, A]
+        if self.layout.masked:
+            self._exists = np.arange(self.layout.actions) < np.c_[self.codec.sizes]  # [N, A]
 
     def _rows(self, obs: Any, info: Mapping[str, Any], slots: Any = ...) -> NDArray[np.float32]:
-        team = self.team
+        layout = self.layout
         rows = np.asarray(obs, self._type)
         if rows.ndim != 3:
-            rows = rows.reshape(len(rows), team.agents, -1)
-        if not team.masked:
+            rows = rows.reshape(len(rows), layout.agents, -1)
+        if not layout.masked:
             return rows
-        flags = np.ones((*rows.shape[:2], team.actions + 1), np.float32)
+        flags = np.ones((*rows.shape[:2], layout.actions + 1), np.float32)
         flags[..., :-1] = self._masks(info)[slots] if MASK in info else self._exists
         self.codec.needs_flags |= MASK in info or ALIVE in info
         self._given = np.result_type(self._given, np.asarray(obs).dtype)
@@ -121,10 +121,10 @@ class NativeVector:
             raise EnvError(cause_of(error)) from error
 
     def _step(self, actions: NDArray[Any]) -> Outcome:
-        team = self.team
-        if team.continuous:
+        layout = self.layout
+        if layout.continuous:
             actions = stretched(actions, self.envs.single_action_space)
-        elif MASK in self.info and not team.masked:  # the learner saw no mask, but keeps to it
+        elif MASK in self.info and not layout.masked:  # the learner saw no mask, but keeps to it
             masks = self._masks(self.info)
             is_legal = np.take_along_axis(masks, actions[..., None], -1)[..., 0]
             actions = np.where(is_legal, actions, masks.argmax(-1))
@@ -134,25 +134,27 @@ class NativeVector:
                 f"a vector env gives rewards [E, N] and flags [E], got the shapes {reward.shape} "
                 f"and {terminated.shape}"
             )
-        if team.shared_reward and ALIVE in info:
+        if layout.shared_reward and ALIVE in info:
             reward = shared_by_all(reward)
-        rows, timed_out, self.info = self._rows(obs, info), truncated > terminated, info
+        rows, truncated, self.info = self._rows(obs, info), truncated > terminated, info
         last_obs = rows[:0]
-        if "final_obs" in info and np.count_nonzero(timed_out):  # faster than `any`
-            final_obs = info["final_obs"][timed_out].tolist()
-            last_obs = self._rows(final_obs, info.get("final_info", {}), timed_out)
-        return Outcome(rows, reward, terminated, timed_out, last_obs)
+        if "final_obs" in info and np.count_nonzero(truncated):  # faster than `any`
+            final_obs = info["final_obs"][truncated].tolist()
+            last_obs = self._rows(final_obs, info.get("final_info", {}), truncated)
+        return Outcome(rows, reward, terminated, truncated, last_obs)
 
     def reports(self) -> dict[str, NDArray[Any]]:
         final, ended = self.info.get("final_info", self.info), self.info.get("_final_obs", False)
         return {
             name: np.where(ended, _reported(final, name), _reported(self.info, name))
-            for name in self.team.reports
+            for name in self.layout.reports
         }
 
     def narrow(self) -> Narrow | None:
         """Say which numbers have come in a type of under 32 bits."""
-        columns = np.arange(self.team.obs_size) < np.full((self.team.agents, 1), self.team.features)
+        columns = np.arange(self.layout.obs_size) < np.full(
+            (self.layout.agents, 1), self.layout.features
+        )
         return Narrow(columns, self._given) if self._given.itemsize < 4 else None
 
     def counterfactuals(self, actions: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
@@ -183,25 +185,25 @@ class LoopedVector:
             return self._step(actions)
 
     def _step(self, actions: NDArray[np.int64]) -> Outcome:
-        team = self.codec.team
+        layout = self.codec.layout
         steps = [
             one.step(joint) for one, joint in zip(self.adapters, actions.tolist(), strict=True)
         ]
-        obs, reward, terminated, timed_out = map(np.array, zip(*steps, strict=True))
-        last_obs, infos = obs[timed_out], [one.info for one in self.adapters]
-        ends = list(zip(infos, terminated | timed_out, strict=True)) if team.reports else []
+        obs, reward, terminated, truncated = map(np.array, zip(*steps, strict=True))
+        last_obs, infos = obs[truncated], [one.info for one in self.adapters]
+        ends = list(zip(infos, terminated | truncated, strict=True)) if layout.reports else []
         self._reports = {
             name: np.array(
                 [_reported(x, name) if over else x.get(name, np.nan) for x, over in ends], float
             )
-            for name in team.reports
+            for name in layout.reports
         }
-        if team.masked:
+        if layout.masked:
             # Their value is that of agents who could act on, which is all that a network has met.
-            last_obs[..., -1] = last_obs[..., team.legal].any(-1)
-        for slot in np.flatnonzero(terminated | timed_out):
+            last_obs[..., -1] = last_obs[..., layout.legal].any(-1)
+        for slot in np.flatnonzero(terminated | truncated):
             obs[slot] = self.adapters[slot].reset(None)
-        return Outcome(obs, reward, terminated, timed_out, last_obs)
+        return Outcome(obs, reward, terminated, truncated, last_obs)
 
     def reports(self) -> dict[str, NDArray[Any]]:
         return self._reports

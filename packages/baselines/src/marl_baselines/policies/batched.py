@@ -11,25 +11,25 @@ from marl_baselines.errors import UserError
 
 
 def rows_of(codec: Codec, obs: Any, action_mask: Any, active: Any) -> Tensor:
-    """Lay a batch of observations [B, N, ...] out as the rows [B, N, D] that `Team` describes."""
-    team = codec.team
-    if team.observation_space is None:
-        rows = _checked(obs, team.agents, (team.features,))
+    """Lay a batch of observations [B, N, ...] out as the rows [B, N, D] that `Layout` describes."""
+    layout = codec.layout
+    if layout.observation_space is None:
+        rows = _checked(obs, layout.agents, (layout.features,))
     else:
         parts = []
         for path, _, space, _ in codec.flatteners[0].parts:
             value = obs
             for key in path:
                 value = value[key]
-            parts += _flattened(_checked(value, team.agents, space.shape), space)
+            parts += _flattened(_checked(value, layout.agents, space.shape), space)
         rows = torch.cat(parts, dim=-1)
     if action_mask is None and isinstance(obs, dict):
         action_mask = obs.get(MASK)
-    if not team.masked:
+    if not layout.masked:
         if action_mask is not None:
             raise UserError("this policy was trained without action masks, and cannot heed one")
         return rows
-    exists = torch.tensor([[x < size for x in range(team.actions)] for size in codec.sizes])
+    exists = torch.tensor([[x < size for x in range(layout.actions)] for size in codec.sizes])
     legal = exists.expand(len(rows), -1, -1) if action_mask is None else exists & (action_mask > 0)
     rows = torch.cat([rows, legal, torch.ones_like(rows[..., :1])], dim=-1)
     return rows if active is None else rows * active[..., None]
@@ -52,11 +52,11 @@ def _flattened(value: Tensor, space: Any) -> list[Tensor]:
 
 def in_env_units(codec: Codec, action: Tensor) -> Tensor:
     """Map actions [B, N] to their spaces' numbers, or [B, N, A] from -1 to 1 onto their bounds."""
-    if not codec.team.continuous:
+    if not codec.layout.continuous:
         return action + torch.tensor([int(space.start) for space in codec.actions])
     ends = [
         [
-            [*end.ravel().tolist(), *[0.0] * (codec.team.actions - end.size)]
+            [*end.ravel().tolist(), *[0.0] * (codec.layout.actions - end.size)]
             for end in (x.low, x.high)
         ]
         for x in codec.actions

@@ -53,7 +53,7 @@ def evaluate(
                 closing(Evaluator(learner, learner.modes())) as evaluator,
             ):
                 found = evaluator.scores("evaluation of a saved policy", episodes)
-            figures = found.figures(learner.stack.team)
+            figures = found.figures(learner.stack.layout)
             for (index, mode), measured in zip(evaluator.lanes, figures, strict=True):
                 row = dict(zip(("variant", "explore", "seed"), runs[index].key, strict=True))
                 row |= {"mode": mode, "step": steps[runs[index].key], "failed": failed[index]}

@@ -51,4 +51,4 @@ def select_features(
 
 
 def chosen_features(policy: Policy) -> NDArray[np.int64]:
-    return np.flatnonzero(policy(np.zeros((policy.team.agents, 1), np.uint8)))
+    return np.flatnonzero(policy(np.zeros((policy.layout.agents, 1), np.uint8)))

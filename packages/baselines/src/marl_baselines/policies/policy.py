@@ -40,7 +40,7 @@ class Policy(nn.Module):
         if learner.failed()[0]:
             raise UserError(f"the run {run.name} in {folder.path} failed: its loss was NaN")
         stack = learner.stack
-        self.run, self.mode, self.task, self.team = run, mode, stack.task, stack.team
+        self.run, self.mode, self.task, self.layout = run, mode, stack.task, stack.layout
         self._mode, self._codec, self._keys = modes[mode], stack.task.codec(), stack.keys("policy")
         self._choosing = stack.program(self._choose, self._codec.blank(), compiled=False)
         self.algorithm: Algorithm | None = None
@@ -55,7 +55,7 @@ class Policy(nn.Module):
     @property
     def actors(self) -> dict[Any, Callable[..., Any]]:
         """Each agent's `actor(obs, action_mask=None)`, by index or name. It sees no other."""
-        if not self._mode.alone or self._codec.team.crowd:
+        if not self._mode.alone or self._codec.layout.crowd:
             raise UserError(
                 f"in the {self.mode} mode these agents act together or remember; call the policy"
             )
@@ -86,7 +86,7 @@ class Policy(nn.Module):
         then also takes a `hidden_state` [B, N, H], zeros at an episode's start, and returns the
         actions and the next one. Its random numbers are torch's.
         """
-        space = self.team.observation_space
+        space = self.layout.observation_space
         if isinstance(obs, np.ndarray) and obs.ndim == 2 + len(
             getattr(space, "shape", None) or [0]
         ):
@@ -102,7 +102,7 @@ class Policy(nn.Module):
         if self.hidden_size and hidden_state is None:
             raise UserError(
                 "this policy is recurrent, so a batch needs hidden_state=, which is "
-                f"torch.zeros(B, {self.team.agents}, {self.hidden_size}) at an episode's start"
+                f"torch.zeros(B, {self.layout.agents}, {self.hidden_size}) at an episode's start"
             )
         before = rows[..., :0] if hidden_state is None else hidden_state.transpose(0, 1)[None]
         seen = self._observer.observation(rows, (before == 0).all(-1), before).map(lambda x: x[0])
@@ -114,12 +114,12 @@ class Policy(nn.Module):
     def _one(
         self, obs: Any, info: Mapping[Any, Any] | None, terminated: Any, truncated: Any
     ) -> Any:
-        if (team := self._codec.team).crowd:
-            if np.size(obs) != team.agents * team.obs_size:
+        if (layout := self._codec.layout).crowd:
+            if np.size(obs) != layout.agents * layout.obs_size:
                 raise UserError(
-                    f"expected observations of {team.agents} agents, got {np.shape(obs)}"
+                    f"expected observations of {layout.agents} agents, got {np.shape(obs)}"
                 )
-            return np.array(self.choose(np.array(obs).reshape(team.agents, -1)))
+            return np.array(self.choose(np.array(obs).reshape(layout.agents, -1)))
         info, names, rows = info or {}, self._codec.names, self._codec.blank()
         if isinstance(obs, Mapping):
             if strangers := obs.keys() - set(names):
@@ -134,9 +134,9 @@ class Policy(nn.Module):
         masks = {key: mask_in(obs[key], infos[key].get(MASK)) for key in agents}
         dead, cut = (_marked(flags, list(agents)) for flags in (terminated, truncated))
         for key, agent in agents.items():
-            if not team.masked or (infos[key].get(ALIVE, True) and key not in dead):
+            if not layout.masked or (infos[key].get(ALIVE, True) and key not in dead):
                 self._fill(rows, agent, obs[key], masks[key])
-            if team.masked and key in cut:
+            if layout.masked and key in cut:
                 rows[agent, -1] = 0
         chosen = self.choose(rows)
         actions = {x: self._codec.action(at, chosen[at], masks[x]) for x, at in agents.items()}
@@ -150,12 +150,12 @@ class Policy(nn.Module):
         return self._codec.action(agent, self.choose(rows)[agent], mask)
 
     def _fill(self, rows: Rows, agent: int, obs: Any, mask: Any) -> None:
-        if mask is not None and not self._codec.team.masked and self.task.is_native():
+        if mask is not None and not self._codec.layout.masked and self.task.is_native():
             raise UserError("this policy was trained without action masks, and cannot heed one")
         self._codec.fill(rows, agent, obs, mask)
 
     def choose(self, rows: Rows) -> Sequence[int]:
-        if self.team.crowd:  # too large to copy
+        if self.layout.crowd:  # too large to copy
             return self._choose(torch.from_numpy(rows)).tolist()
         self._choosing.inputs[0][:] = rows
         self._choosing.start()

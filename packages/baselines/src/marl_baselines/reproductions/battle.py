@@ -45,8 +45,10 @@ def run(study: Study) -> None:
     }
     modes = {name: learner.modes()[0] for name, learner in learners.items()}
     host = learners["MF-Q"]
-    actions = host.stack.team.actions
-    modes["random"] = Mode("", modes["MF-Q"].runs, lambda x, rng: rng.integers(actions, x.shape[1:3]))
+    actions = host.stack.layout.actions
+    modes["random"] = Mode(
+        "", modes["MF-Q"].runs, lambda x, rng: rng.integers(actions, x.shape[1:3])
+    )
 
     names = list(modes)
     wins = np.full((len(names), len(names), seeds), np.nan)
@@ -84,7 +86,7 @@ def run(study: Study) -> None:
 
 def _meet(host: Learner, first: Mode, second: Mode, games: int) -> Floats:
     """Return [2, seeds]: the percentage that each wins. A seed meets the other's same seed."""
-    is_red = (torch.tensor(host.stack.team.declared["teams"]) == 0)[:, None]
+    is_red = (torch.tensor(host.stack.layout.declared["teams"]) == 0)[:, None]
     leads = []
     for sign, red, blue in [(1, first, second), (-1, second, first)]:
 

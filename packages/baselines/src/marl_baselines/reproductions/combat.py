@@ -118,7 +118,7 @@ def _played(vector: Any, script: str) -> dict[str, Any]:
     while playing.any():
         outcome = vector.step(act())
         ends = {x: np.where(playing, now, ends.get(x, 0)) for x, now in vector.reports().items()}
-        playing &= ~(outcome.terminated | outcome.timed_out)
+        playing &= ~(outcome.terminated | outcome.truncated)
     return ends
 
 
@@ -129,4 +129,4 @@ def _won_without_loading(folder: RunFolder, episodes: int) -> float:
     learner.stack = replace(stack, task=find_task(ENV, {**stack.task.options, "loading": False}))
     with stack.backend.active(), closing(Evaluator(learner, learner.modes()[:1])) as evaluator:
         reports = evaluator.scores("evaluation without loading", episodes).reports
-    return float(reports[..., stack.team.reports.index("won")].mean())
+    return float(reports[..., stack.layout.reports.index("won")].mean())

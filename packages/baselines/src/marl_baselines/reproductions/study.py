@@ -22,8 +22,8 @@ from marl_baselines.policies.watching import watch
 from marl_baselines.reproductions import REPRODUCTIONS
 from marl_baselines.runs.files import replacing
 from marl_baselines.runs.folder import RunFolder, StrPath
-from marl_baselines.training.journal import is_finished
 from marl_baselines.training.launch import carry_out, plain_console
+from marl_baselines.training.logger import is_finished
 
 T = TypeVar("T")
 Scale = Literal["smoke", "laptop", "paper"]

@@ -22,8 +22,8 @@ from marl_baselines.engine.online_loop import OnlineCollector
 from marl_baselines.engine.protocol import Mode
 from marl_baselines.engine.rng import RunRng
 from marl_baselines.engine.stack import Stack
+from marl_baselines.envs.layout import Layout
 from marl_baselines.envs.task import Task
-from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
 from marl_baselines.tabular.stateless import StatelessConfig, StatelessLearner, stateless_needs
 
@@ -44,21 +44,21 @@ class CleanConfig(StatelessConfig, EpsilonConfig):
 class Clean(StatelessLearner):
     def __init__(self, stack: Stack) -> None:
         super().__init__(stack)
-        shape = stack.team.agents, stack.team.actions
+        shape = stack.layout.agents, stack.layout.actions
         self.q = self.table("q", *shape)
         # Ties that all went to action 0 would start every agent there, and hide the problem.
         self.preference = self.table("preference", *shape)
         self.preference.copy_(stack.keys("ties").next().uniform(shape))
 
     @staticmethod
-    def needs(config: CleanConfig, task: Task, team: Team) -> Needs:
-        if config.credit != "global" and not team.declared.get("counterfactuals"):
+    def needs(config: CleanConfig, task: Task, layout: Layout) -> Needs:
+        if config.credit != "global" and not layout.declared.get("counterfactuals"):
             raise UserError(
                 f"{config.credit} rewards need those of actions that nobody took, and {task.name} "
                 "declares no counterfactuals; use credit global"
             )
-        instead = crowd_learner(team) if team.crowd else "tabular-iql"
-        return stateless_needs(config, task, team, "" if team.is_stateless else instead)
+        instead = crowd_learner(layout) if layout.crowd else "tabular-iql"
+        return stateless_needs(config, task, layout, "" if layout.is_stateless else instead)
 
     def greedy(self) -> Tensor:
         return (self.preference * (self.q == self.q.amax(-1, keepdim=True))).argmax(-1)  # [R, N]
@@ -82,8 +82,10 @@ class CleanCollector(OnlineCollector):
 
     def learn(self) -> None:
         q, greedy, rng = self.learner.q, self.learner.greedy(), self.keys.ahead(self.step)
-        heads = self.coins.toss(torch.tensor(self.step), (self.team.agents, 1), rng)[..., 0]
-        chosen = torch.where(heads, rng.integers(self.team.actions, (self.team.agents,)), greedy)
+        heads = self.coins.toss(torch.tensor(self.step), (self.layout.agents, 1), rng)[..., 0]
+        chosen = torch.where(
+            heads, rng.integers(self.layout.actions, (self.layout.agents,)), greedy
+        )
         played, instead = (greedy, chosen) if self.credit == "clean" else (chosen, 0 * chosen)
         if self.credit != "global":
             imagined = self.envs.vector.counterfactuals(played.numpy(), instead.numpy())

@@ -15,7 +15,7 @@ COINS_PER_BLOCK = 2**18
 
 class CoinBlocks:
     def __init__(self, stack: Stack) -> None:
-        runs, agents, self.envs = len(stack.runs), stack.team.agents, stack.config.envs
+        runs, agents, self.envs = len(stack.runs), stack.layout.agents, stack.config.envs
         fitting = max(1, COINS_PER_BLOCK // (runs * agents * self.envs))
         self.rounds = min(ROUNDS_PER_KEY, 1 << fitting.bit_length() - 1)
         self.heads = np.zeros((runs, self.rounds, agents, self.envs), np.bool_)

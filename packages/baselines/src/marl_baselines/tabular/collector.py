@@ -27,19 +27,19 @@ class TabularCollector(Collector):
     def __init__(self, stack: Stack, shared: Shared) -> None:
         super().__init__(stack)
         self.shared, self.config = shared, stack.config
-        team, runs = stack.team, len(stack.runs)
-        assert team.numbering is not None
+        layout, runs = stack.layout, len(stack.runs)
+        assert layout.numbering is not None
         slots = runs * self.config.envs
-        obs = np.array(self.first_obs(), np.float32, order="C").reshape(slots, team.agents, -1)
+        obs = np.array(self.first_obs(), np.float32, order="C").reshape(slots, layout.agents, -1)
         flags = np.zeros(slots, np.bool_)
         self.seen = play.Seen(obs, np.zeros(obs.shape[:2]), flags, flags.copy(), obs.copy())
-        self.openings = team.numbering.of(obs[:: self.config.envs])  # [R, N]
-        self.actions = np.zeros((slots, team.agents), np.int64)
-        steps = np.zeros((team.agents, slots), STEP)
-        steps["run"], steps["seat"] = np.arange(slots) // self.config.envs, np.c_[: team.agents]
+        self.openings = layout.numbering.of(obs[:: self.config.envs])  # [R, N]
+        self.actions = np.zeros((slots, layout.agents), np.int64)
+        steps = np.zeros((layout.agents, slots), STEP)
+        steps["run"], steps["seat"] = np.arange(slots) // self.config.envs, np.c_[: layout.agents]
 
-        self.is_small = team.agents <= 2 and team.actions**2 <= SMALL_GAME
-        joint_actions = self.is_small * team.actions**team.agents
+        self.is_small = layout.agents <= 2 and layout.actions**2 <= SMALL_GAME
+        joint_actions = self.is_small * layout.actions**layout.agents
         self.counts = np.zeros((runs, play.JOINT_ACTIONS + joint_actions))
         self.earned = np.zeros(slots)
         keys = np.array(derive_first(stack.seeds, "acting"), np.uint64)
@@ -52,16 +52,23 @@ class TabularCollector(Collector):
         self.kept |= {f"earlier.{at}": table for at, table in enumerate(self.earlier)}
 
         self.coins = CoinBlocks(stack)
-        acting = (steps, self.actions, shared, obs, team.numbering, self.coins.heads, keys, now)
+        acting = (steps, self.actions, shared, obs, layout.numbering, self.coins.heads, keys, now)
         self._choose = bind(play.choose, *acting)
-        paid = 1 if team.shared_reward else team.agents
-        recording = (steps, self.seen, shared.strategy, team.numbering, paid, team.has_one_reward)
+        paid = 1 if layout.shared_reward else layout.agents
+        recording = (
+            steps,
+            self.seen,
+            shared.strategy,
+            layout.numbering,
+            paid,
+            layout.has_one_reward,
+        )
         self._record = bind(play.record, *recording, self.earned, self.counts)
 
     def _rules(self, steps: Any) -> Iterator[Learn]:
         own = [run.config for run in self.stack.runs]
         config = self.stack.config_as(TabularConfig)
-        other, agents = config.other(), self.stack.team.agents
+        other, agents = config.other(), self.stack.layout.agents
         sides: list[tuple[Any, slice]] = [(own, slice(0, agents if other is config else 1))]
         if other is not config and other is not None:
             sides.append(([other] * len(own), slice(1, agents)))
@@ -70,15 +77,15 @@ class TabularCollector(Collector):
             yield rule_of(configs[0]).start(Seats(configs, seats, *common))
 
     def advance(self, until: int) -> None:
-        obs, reward, terminated, timed_out, last_obs = self.seen
+        obs, reward, terminated, truncated, last_obs = self.seen
         step_envs, block, envs = self.envs.vector.step, self.coins.rounds, self.config.envs
         for now in range(self.step // envs, -(-until // envs)):
             if now % block == 0:
                 self.coins.toss(now)
             self._checked(self._choose)
-            obs[...], reward[...], terminated[...], timed_out[...], lasts = step_envs(self.actions)
+            obs[...], reward[...], terminated[...], truncated[...], lasts = step_envs(self.actions)
             if len(lasts):
-                last_obs[timed_out] = lasts
+                last_obs[truncated] = lasts
             self._checked(self._record)
             for learn in self.learners:
                 learn()
@@ -93,7 +100,7 @@ class TabularCollector(Collector):
             ) from None
 
     def metrics(self) -> list[dict[str, float]]:
-        runs, team = len(self.stack.runs), self.stack.team
+        runs, layout = len(self.stack.runs), self.stack.layout
         with np.errstate(invalid="ignore"):  # NaN where there was nothing to count
             columns = {"train_return": self.counts[:, play.RETURNS] / self.counts[:, play.EPISODES]}
             played = self.counts[:, play.JOINT_ACTIONS :].T
@@ -105,12 +112,12 @@ class TabularCollector(Collector):
             # A greedy value would pass over a NaN, and the run would not count as failed.
             self.shared.value.reshape(runs, -1)[~np.isfinite(change)] = np.nan
         if self.is_small:
-            joint = product("012"[: team.actions], repeat=team.agents)
+            joint = product("012"[: layout.actions], repeat=layout.agents)
             columns |= zip(
                 (f"played_{'_'.join(actions)}" for actions in joint), played, strict=True
             )
             opening = self._at_opening(self.shared.strategy)
-            for agent, action in product(range(team.agents), range(team.actions - 1)):
+            for agent, action in product(range(layout.agents), range(layout.actions - 1)):
                 columns[f"agent_{agent}_plays_{action}"] = opening[:, agent, action]
         self.counts[:] = 0
         by_run = np.stack(list(columns.values()), axis=1).tolist()

@@ -11,8 +11,8 @@ import numpy as np
 
 from marl_baselines.config.base import Count, PerRun, Positive
 from marl_baselines.config.tabular import ClimbingConfig
+from marl_baselines.envs.layout import Layout
 from marl_baselines.envs.task import Task
-from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
 from marl_baselines.games.stage import equilibria
 from marl_baselines.jit import kernel
@@ -58,7 +58,7 @@ def payoffs_of(task: Task) -> Floats:
         return np.array(getattr(env.unwrapped, "payoffs", ()), float)
 
 
-def check(config: ClimbingConfig, task: Task, team: Team) -> None:
+def check(config: ClimbingConfig, task: Task, layout: Layout) -> None:
     name, payoffs = config.algorithm, payoffs_of(task)
     if not payoffs.size:
         raise UserError(
@@ -66,14 +66,14 @@ def check(config: ClimbingConfig, task: Task, team: Team) -> None:
         )
     if payoffs.shape != (2, 2, 2):
         raise UserError(
-            f"{name} is defined for two actions a side, and {task.name} has {team.actions}; "
+            f"{name} is defined for two actions a side, and {task.name} has {layout.actions}; "
             "try wolf-phc"
         )
-    if team.numbering is None or team.numbering.states - team.masked > 1:
+    if layout.numbering is None or layout.numbering.states - layout.masked > 1:
         raise UserError(f"{name} plays games of one state; set the environment's memory to 0")
     if config.envs > 1:
         raise UserError(f"{name} learns from no samples, so envs must be 1, got {config.envs}")
-    check_start(config, task, team)
+    check_start(config, task, layout)
 
 
 def start(seats: Seats) -> Learn:

@@ -33,8 +33,8 @@ from marl_baselines.engine.online_loop import OnlineCollector
 from marl_baselines.engine.protocol import Mode
 from marl_baselines.engine.rng import RunRng
 from marl_baselines.engine.stack import Stack
+from marl_baselines.envs.layout import Layout
 from marl_baselines.envs.task import Task
-from marl_baselines.envs.team import Team
 from marl_baselines.tabular.stateless import StatelessConfig, StatelessLearner, stateless_needs
 
 TERMS = 6
@@ -96,8 +96,8 @@ class StatelessMeanField(StatelessLearner):
         super().__init__(stack)
         self.config = stack.config_as(StatelessMfConfig)
         self.has_actor = isinstance(self.config, StatelessMfAcConfig)
-        self.is_local = bool(self.team.declared.get("observes_mean_action"))
-        self.actions = torch.arange(self.team.actions, dtype=torch.float64)
+        self.is_local = bool(self.layout.declared.get("observes_mean_action"))
+        self.actions = torch.arange(self.layout.actions, dtype=torch.float64)
         self.weights, self.logits = (
             self.table("weights", TERMS),
             self.table("logits", 1, len(self.actions)),
@@ -106,10 +106,10 @@ class StatelessMeanField(StatelessLearner):
         self.temperature = self.table("temperature", 1, 1).fill_(1.0)
 
     @staticmethod
-    def needs(config: StatelessMfConfig, task: Task, team: Team) -> Needs:
-        fits = team.is_stateless or team.declared.get("observes_mean_action")
-        instead = "shared-dqn" if team.crowd else config.algorithm.removeprefix("stateless-")
-        return stateless_needs(config, task, team, "" if fits else instead)
+    def needs(config: StatelessMfConfig, task: Task, layout: Layout) -> Needs:
+        fits = layout.is_stateless or layout.declared.get("observes_mean_action")
+        instead = "shared-dqn" if layout.crowd else config.algorithm.removeprefix("stateless-")
+        return stateless_needs(config, task, layout, "" if fits else instead)
 
     def terms(self, a: Tensor, m: Tensor) -> list[Tensor]:
         m = m * self.config.mean_field

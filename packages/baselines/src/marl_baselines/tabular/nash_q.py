@@ -10,8 +10,8 @@ import numpy as np
 
 from marl_baselines.config.base import Fraction, PerRun, Rate
 from marl_baselines.config.tabular import QConfig, TabularConfig
+from marl_baselines.envs.layout import Layout
 from marl_baselines.envs.task import Task
-from marl_baselines.envs.team import Team
 from marl_baselines.games.stage import check_enumerable
 from marl_baselines.games.supports import enumerate_supports
 from marl_baselines.jit import compiled, kernel
@@ -89,8 +89,8 @@ def mark_pure_equilibria(
     return some
 
 
-def check(config: TabularConfig, task: Task, team: Team) -> None:
-    check_enumerable(team.actions, team.actions)
+def check(config: TabularConfig, task: Task, layout: Layout) -> None:
+    check_enumerable(layout.actions, layout.actions)
 
 
 def start(seats: Seats) -> Learn:

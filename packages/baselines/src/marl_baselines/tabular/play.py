@@ -21,8 +21,8 @@ class Seen(NamedTuple):
     obs: Rows  # [R * E, N, D]
     reward: Floats  # [R * E, N]
     terminated: Flags  # [R * E]
-    timed_out: Flags
-    last_obs: Rows  # read where `timed_out`
+    truncated: Flags
+    last_obs: Rows  # read where `truncated`
 
 
 @kernel
@@ -135,7 +135,7 @@ def record(
             step.other_state, step.other_action = other.state, other.action
             step.other_chance = strategy[other.state, 0]
             step.terminated = seen.terminated[slot]
-            obs = seen.last_obs if seen.timed_out[slot] else seen.obs
+            obs = seen.last_obs if seen.truncated[slot] else seen.obs
             heir = seat  # whose next state values the step: a teammate's, if this agent has left
             for mate in range(agents * (masked and has_one_reward)):
                 if not has_a_move(obs, slot, heir, actions):
@@ -149,7 +149,7 @@ def record(
             joint = joint * actions + step.action
         if counts.shape[1] > JOINT_ACTIONS:
             counts[run, JOINT_ACTIONS + joint] += 1
-        if seen.terminated[slot] or seen.timed_out[slot]:
+        if seen.terminated[slot] or seen.truncated[slot]:
             counts[run, RETURNS] += earned[slot]
             counts[run, EPISODES] += 1
             earned[slot] = 0

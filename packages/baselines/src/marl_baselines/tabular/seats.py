@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from marl_baselines.config.tabular import ClimbingConfig, TabularConfig, tabular_kinds
+from marl_baselines.envs.layout import Layout
 from marl_baselines.envs.task import Task
-from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
 from marl_baselines.jit import bind
 from marl_baselines.tabular.steps import Floats, QTable, Records, Shared
@@ -78,12 +78,12 @@ def rule_of(config: TabularConfig) -> Any:
     return import_module(type(config).__module__)
 
 
-def check_start(config: ClimbingConfig, task: Task, team: Team) -> None:
-    given, actions = config.start, team.actions
-    if len(given) not in (0, actions, team.agents * actions) or not np.allclose(
+def check_start(config: ClimbingConfig, task: Task, layout: Layout) -> None:
+    given, actions = config.start, layout.actions
+    if len(given) not in (0, actions, layout.agents * actions) or not np.allclose(
         np.reshape(given, (-1, actions)).sum(1), 1
     ):
         raise UserError(
             f"start must be {actions} chances that sum to 1, once or for each of the "
-            f"{team.agents} agents of {task.name}, got {list(given)}"
+            f"{layout.agents} agents of {task.name}, got {list(given)}"
         )

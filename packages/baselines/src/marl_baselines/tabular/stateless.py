@@ -11,8 +11,8 @@ from marl_baselines.config import Config
 from marl_baselines.config.base import Count, Envs, Episodes
 from marl_baselines.engine.needs import Needs
 from marl_baselines.engine.stack import Stack
+from marl_baselines.envs.layout import Layout
 from marl_baselines.envs.task import Task
-from marl_baselines.envs.team import Team
 from marl_baselines.errors import UserError
 
 BYTES_PER_AGENT, BYTES_PER_ACTION = 300, 40
@@ -33,7 +33,7 @@ class StatelessConfig(Config):
 
 class StatelessLearner:
     def __init__(self, stack: Stack) -> None:
-        self.stack, self.team = stack, stack.team
+        self.stack, self.layout = stack, stack.layout
         self.tables: dict[str, Tensor] = {}  # the policy; each is [R, ...]
 
     def table(self, name: str, *shape: int) -> Tensor:
@@ -51,13 +51,13 @@ class StatelessLearner:
         return torch.stack(finite).all(0).logical_not().tolist()
 
 
-def stateless_needs(config: Config, task: Task, team: Team, instead: str) -> Needs:
+def stateless_needs(config: Config, task: Task, layout: Layout, instead: str) -> Needs:
     """`instead` names the algorithm for games with observations, if this is one."""
-    if team.masked:
+    if layout.masked:
         raise UserError(f"{config.algorithm} needs agents that are all alike, with no action masks")
     if instead:
         raise UserError(
             f"{config.algorithm} would ignore the observations of {task.name}; use {instead}"
         )
-    each = team.agents * (BYTES_PER_AGENT + BYTES_PER_ACTION * team.actions)
+    each = layout.agents * (BYTES_PER_AGENT + BYTES_PER_ACTION * layout.actions)
     return Needs(memory={"env": each, "eval_episodes": config.eval_episodes * each})

@@ -30,7 +30,7 @@ STEP = np.dtype(
         ("action", np.int32),
         ("other_state", np.int64),
         ("other_action", np.int32),
-        ("next_state", np.int64),  # after a time-out, the episode's true last state
+        ("next_state", np.int64),  # after a truncation, the episode's true last state
         ("terminated", np.bool_),
     ],
     align=True,
@@ -65,7 +65,7 @@ def update(table: QTable, b: int, target: float, step: Step, options: Options) -
 
 @kernel
 def target(reward: float, value: Floats, step: Step, options: Options) -> float:
-    """Return r + gamma V(s'), or r alone after termination. A time-out still bootstraps."""
+    """Return r + gamma V(s'), or r alone after termination. A truncation still bootstraps."""
     return reward if step.terminated else float(reward + options.gamma * value[step.next_state])
 
 

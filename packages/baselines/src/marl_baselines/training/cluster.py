@@ -17,7 +17,7 @@ from marl_baselines.config import Config
 from marl_baselines.engine.stack import Stack
 from marl_baselines.errors import UserError
 from marl_baselines.runs.folder import RunFolder
-from marl_baselines.training.driver import News, drive
+from marl_baselines.training.driver import Event, drive
 from marl_baselines.training.hardware import Hardware
 from marl_baselines.training.memory import PROCESS_BYTES, gib
 from marl_baselines.training.pacing import Pacer
@@ -83,19 +83,19 @@ class _Inbox:
     """The news on its way to the job. It holds plain tuples, so its process needs no torch."""
 
     def __init__(self) -> None:
-        self.news: list[Any] = []
+        self.events: list[Any] = []
         self.dismissed: set[Any] = set()
 
-    def put(self, attempt: Any, news: Any) -> bool:
+    def put(self, attempt: Any, event: Any) -> bool:
         """Keep the news, unless the attempt has been given up, and say which."""
         if wanted := attempt not in self.dismissed:
-            self.news.append((attempt, news))
+            self.events.append((attempt, event))
         return wanted
 
     def take(self, dismissed: list[Any]) -> list[Any]:
         self.dismissed.update(dismissed)
-        news, self.news = self.news, []
-        return news
+        events, self.events = self.events, []
+        return events
 
 
 class _Scheduler:
@@ -143,11 +143,11 @@ class _Scheduler:
         letters = ray.get(self.inbox.take.remote(over))
         for attempt, (node, fields) in letters:
             self.begun[Attempt(*attempt)] = node
-            news = News(*fields)
-            self.steps[news.stack] = news.step
-            if news.rows and news.step == self.stacks[news.stack].config.last_step:
-                self.finished.add(news.stack)
-            yield news
+            event = Event(*fields)
+            self.steps[event.stack] = event.step
+            if event.rows and event.step == self.stacks[event.stack].config.last_step:
+                self.finished.add(event.stack)
+            yield event
         for task in ended:
             yield from self._settle(task)
         for task in stranded:
@@ -200,7 +200,7 @@ class _Scheduler:
         if self.deadline is None:
             self.deadline = time.monotonic() + REJOIN_SECONDS
             note = f"Waiting up to {REJOIN_SECONDS} s for a node to join: {lack}."
-            yield News(names[0], self.steps[names[0]], note=note)
+            yield Event(names[0], self.steps[names[0]], note=note)
         elif time.monotonic() > self.deadline:
             yield self._giving_up(lack)
 
@@ -223,10 +223,10 @@ def _drive_on_node(
 ) -> None:
     node = ray.get_runtime_context().get_node_id()
 
-    def report(news: News) -> None:
+    def report(event: Event) -> None:
         with suppress(RayActorError):
             # While a task waits in `ray.get`, Ray lends its core to a further stack.
-            if inbox.put.remote(tuple(attempt), (node, tuple(news))).future().result():
+            if inbox.put.remote(tuple(attempt), (node, tuple(event))).future().result():
                 return
         # A worker can outlive its node's place in the cluster. The stack's files are then another
         # worker's, and an exception would let this one save on its way out.
@@ -241,7 +241,7 @@ def _drive_on_node(
             folder.checkpoint_notes(first)["rows"] if folder.checkpoint_file(first).exists() else []
         )
         if rows := [row for row in saved if row["step"] == last_step]:
-            report(News(stack.name, last_step, rows))  # a worker died between saving and reporting
+            report(Event(stack.name, last_step, rows))  # a worker died between saving and reporting
         else:
             drive(stack, folder, report)
     except (ModuleNotFoundError, UserError) as error:

@@ -16,14 +16,14 @@ from marl_baselines.runs.metrics import Row
 from marl_baselines.runs.tensor_file import save_tensors
 from marl_baselines.training.checkpoints import load_checkpoint
 from marl_baselines.training.evaluation import Evaluator
-from marl_baselines.training.journal import still_holding
+from marl_baselines.training.logger import still_holding
 from marl_baselines.training.pacing import Pacer
 
 ROUNDS_PER_PAUSE = 10  # steps of the vector env
-SECONDS_PER_NEWS = 0.25
+SECONDS_PER_EVENT = 0.25
 
 
-class News(NamedTuple):
+class Event(NamedTuple):
     """How far a stack has come. Hearing the same twice does no harm."""
 
     stack: str
@@ -32,7 +32,7 @@ class News(NamedTuple):
     note: str = ""
 
 
-def drive(stack: Stack, folder: RunFolder, report: Callable[[News], None]) -> None:
+def drive(stack: Stack, folder: RunFolder, report: Callable[[Event], None]) -> None:
     """Train from the stack's checkpoint, if it has one, to the end or until told to stop."""
     if not folder.config_file.exists():
         raise UserError(f"a worker cannot see {folder.path}; put it on a shared file system")
@@ -44,7 +44,7 @@ def drive(stack: Stack, folder: RunFolder, report: Callable[[News], None]) -> No
 
 
 class Driver:
-    def __init__(self, stack: Stack, folder: RunFolder, report: Callable[[News], None]) -> None:
+    def __init__(self, stack: Stack, folder: RunFolder, report: Callable[[Event], None]) -> None:
         self.stack, self.config, self.folder, self.report = stack, stack.config, folder, report
         self.began = time.monotonic()
         self.learner = learner = learner_of(self.config)(stack)
@@ -52,7 +52,7 @@ class Driver:
         self.checkpoint = folder.checkpoint_file(stack.runs[0])
         self.step = 0
         self.rows: list[Row] = []
-        self.news, self.saves = Pacer(SECONDS_PER_NEWS), Pacer(self.config.checkpoint_seconds)
+        self.event, self.saves = Pacer(SECONDS_PER_EVENT), Pacer(self.config.checkpoint_seconds)
 
     def run(self) -> None:
         with closing(self.collector), closing(self.evaluator), suppress(Stopped):
@@ -70,7 +70,7 @@ class Driver:
                 ) from error.__cause__
 
     def _train(self) -> None:
-        rounds = 1 if self.stack.team.crowd else ROUNDS_PER_PAUSE
+        rounds = 1 if self.stack.layout.crowd else ROUNDS_PER_PAUSE
         for evaluation_step in self.config.evaluation_steps():
             if evaluation_step < self.step or (
                 self.rows and self.rows[-1]["step"] >= evaluation_step
@@ -84,15 +84,15 @@ class Driver:
             self.rows += rows
             if self.step == self.config.last_step:  # before the news that ends the run
                 self._save(final=True)
-            self.report(News(self.stack.name, self.step, rows))
+            self.report(Event(self.stack.name, self.step, rows))
 
     def _pause(self) -> None:
         """Do what goes by the clock. None of it changes the results."""
         while self.stack.notes:
             self._note(self.stack.notes.pop())
-        if self.news.due():  # first, since a worker that was given up must not save
-            with self.news.timed():
-                self.report(News(self.stack.name, self.step))
+        if self.event.due():  # first, since a worker that was given up must not save
+            with self.event.timed():
+                self.report(Event(self.stack.name, self.step))
                 stop = self.folder.stop_file.exists()
             if stop:
                 self._save()
@@ -112,7 +112,7 @@ class Driver:
         training, failed = self.collector.metrics(), self.learner.failed()
         rows = []
         for (index, mode), figures in zip(
-            self.evaluator.lanes, scores.figures(self.stack.team), strict=True
+            self.evaluator.lanes, scores.figures(self.stack.layout), strict=True
         ):
             run = self.stack.runs[index]
             measured = training[index] | figures
@@ -124,7 +124,7 @@ class Driver:
         return rows
 
     def _note(self, text: str) -> None:
-        self.report(News(self.stack.name, self.step, note=text))
+        self.report(Event(self.stack.name, self.step, note=text))
 
     def _save(self, final: bool = False, with_envs: bool = True) -> None:
         files: Any = enumerate(self.stack.runs)

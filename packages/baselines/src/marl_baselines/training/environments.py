@@ -39,7 +39,7 @@ class Environments:
             record = self.earlier.get(key)
             self._trials[key] = trial = tried(find_task(config.env, config.env_options), record)
             check_unchanged(trial, {} if self.accepting else record or {}, self.folder)
-            if taken := set(trial.team.reports) & TYPES.keys():
+            if taken := set(trial.layout.reports) & TYPES.keys():
                 raise UserError(
                     f"{config.env} reports {min(taken)!r}, which is a column of ours; rename it"
                 )
@@ -50,14 +50,14 @@ class Environments:
         return Problem.of(config, self.trial(config))
 
     def fitted(self, config: Config) -> Config:
-        return config.fitted(self.trial(config).team.is_one_team)
+        return config.fitted(self.trial(config).layout.is_one_team)
 
     def check_new(self, config: Config, given: Mapping[str, Any]) -> None:
         """Refuse what a new run could not learn rightly. Stored runs keep their settings."""
         key, trial = env_key(config.env, config.env_options), self.trial(config)
-        task, team = trial.task, trial.team
+        task, layout = trial.task, trial.layout
         if config.eval_length is None and key not in self._ending:
-            check_episodes_end(task, team)
+            check_episodes_end(task, layout)
             self._ending.add(key)
         if not config.cooperative and getattr(self.fitted(config), "reward", "own") != "team":
             return
@@ -65,7 +65,7 @@ class Environments:
         is_asked = is_tuned or given.get("reward") == "team"
         if (key, is_tuned) not in self._rivalries:
             self._rivalries[key, is_tuned] = rivalry(
-                task, team, STEPS if is_tuned else RIVALRY_STEPS
+                task, layout, STEPS if is_tuned else RIVALRY_STEPS
             )
         if (found := self._rivalries[key, is_tuned]) and (found.certain or not is_asked):
             how = "declare teams in its metadata" if config.cooperative else "set reward to team"

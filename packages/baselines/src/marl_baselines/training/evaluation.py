@@ -13,7 +13,7 @@ from marl_baselines.engine.program import Program
 from marl_baselines.engine.protocol import Learner, Mode
 from marl_baselines.engine.rng import RunKeys
 from marl_baselines.envs.episodes import LONGEST_EPISODE
-from marl_baselines.envs.team import Team
+from marl_baselines.envs.layout import Layout
 from marl_baselines.errors import EnvError
 
 MOST_OWN_RETURNS = 32  # agents, above which only the team's return is recorded
@@ -25,10 +25,10 @@ class Scores(NamedTuple):
     lengths: NDArray[np.int64]  # [L, episodes]
     reports: NDArray[np.float64]  # [L, episodes, the environment's own figures], at the end
 
-    def figures(self, team: Team) -> list[dict[str, float]]:
+    def figures(self, layout: Layout) -> list[dict[str, float]]:
         """Return each lane's means, named as in `metrics.csv`."""
         own = [f"return_agent_{agent}" for agent in range(self.agent_returns.shape[2])]
-        names = ["return", "episode_length", *own, *team.reports]
+        names = ["return", "episode_length", *own, *layout.reports]
         parts = self.returns, self.lengths, self.agent_returns, self.reports
         means = np.column_stack([values.mean(1) for values in parts])
         return [dict(zip(names, lane, strict=True)) for lane in means.tolist()]
@@ -50,7 +50,7 @@ class Evaluator:
         self.acting: Program | None = None
 
     def _actions(self, obs: NDArray[Any]) -> NDArray[np.int64]:
-        if self.stack.team.crowd:  # too large to copy
+        if self.stack.layout.crowd:  # too large to copy
             return self._act(torch.from_numpy(obs).to(self.stack.device)).cpu().numpy()
         self.acting = self.acting or self.stack.program(self._act, obs, compiled=False)
         self.acting.inputs[0][:] = obs
@@ -75,7 +75,7 @@ class Evaluator:
 
     def _round(self, purpose: str, pause: Callable[[], None]) -> Scores:
         """Play one episode in every environment. More would favour those that end early."""
-        team, length = self.stack.team, self.stack.config.eval_length
+        layout, length = self.stack.layout, self.stack.config.eval_length
         self.keys.restart(purpose)
         for mode in self.modes:
             mode.reset()
@@ -83,16 +83,16 @@ class Evaluator:
         earned, lengths = np.zeros(obs.shape[:3]), np.zeros(obs.shape[:2], np.int64)
         playing, reports = (
             np.ones(obs.shape[:2], np.bool_),
-            np.zeros((*lengths.shape, len(team.reports))),
+            np.zeros((*lengths.shape, len(layout.reports))),
         )
         for _ in range(length or LONGEST_EPISODE):
             pause()
-            obs, reward, terminated, timed_out, _ = self.envs.step(self._actions(obs))
+            obs, reward, terminated, truncated, _ = self.envs.step(self._actions(obs))
             np.add(earned, reward, out=earned, where=playing[..., None])
             for at, values in enumerate(self.envs.vector.reports().values()):
                 np.copyto(reports[..., at], values.reshape(playing.shape), where=playing)
             lengths += playing
-            playing &= ~(terminated | timed_out)
+            playing &= ~(terminated | truncated)
             if not playing.any():
                 break
         self._check_finite()
@@ -100,8 +100,8 @@ class Evaluator:
             raise EnvError(
                 f"an episode went on for {LONGEST_EPISODE:,} steps, so it needs a time limit"
             )
-        returns = earned[..., 0].copy() if team.shared_reward else earned.sum(-1)
-        own = earned if team.agents <= MOST_OWN_RETURNS else np.empty((*returns.shape, 0))
+        returns = earned[..., 0].copy() if layout.shared_reward else earned.sum(-1)
+        own = earned if layout.agents <= MOST_OWN_RETURNS else np.empty((*returns.shape, 0))
         return Scores(returns, own, lengths, reports)
 
     def _check_finite(self) -> None:

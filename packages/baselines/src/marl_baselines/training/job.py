@@ -17,10 +17,10 @@ from marl_baselines.errors import Stopped, UserError, require_extra
 from marl_baselines.experiment import Experiment
 from marl_baselines.processes import STOP_SIGNALS
 from marl_baselines.runs.folder import RunFolder
-from marl_baselines.training.driver import News
+from marl_baselines.training.driver import Event
 from marl_baselines.training.environments import Environments
 from marl_baselines.training.hardware import Hardware, local_hardware
-from marl_baselines.training.journal import Journal, are_finished
+from marl_baselines.training.logger import Logger, are_finished
 from marl_baselines.training.memory import PROCESS_BYTES, gib
 from marl_baselines.training.plan import Planner
 from marl_baselines.training.progress import Progress
@@ -101,27 +101,27 @@ class Job:
             return self._drop_state()
         self.folder.record(self.experiment, self.made_with)
         self.folder.rename_files(self.experiment.runs)
-        journal = Journal(self.folder, self.experiment, self.left.rows)
-        journal.write()  # after a kill, the checkpoints may know more rows than the file
+        logger = Logger(self.folder, self.experiment, self.left.rows)
+        logger.write()  # after a kill, the checkpoints may know more rows than the file
         if not self.left.stacks:
             return self._drop_state()
         progress = Progress(self.left.stacks, self.left.steps, console)
         stacks = {stack.name: stack for stack in self.left.stacks}
 
-        def report(news: News) -> None:
-            progress.update(news)
-            journal.add(news.rows)
-            if news.rows and news.step == stacks[news.stack].config.last_step:
-                journal.write()  # the record that this stack is finished
-                self._drop_state(news.stack)
+        def report(event: Event) -> None:
+            progress.update(event)
+            logger.add(event.rows)
+            if event.rows and event.step == stacks[event.stack].config.last_step:
+                logger.write()  # the record that this stack is finished
+                self._drop_state(event.stack)
 
         with _stopping_on_signals(self.folder), progress.live:
             try:
                 self._dispatch(report)
             finally:
-                journal.write()
+                logger.write()
         stopped = self.folder.stop_file.exists()
-        if stopped and not are_finished(self.experiment.runs, journal.rows.values()):
+        if stopped and not are_finished(self.experiment.runs, logger.rows.values()):
             raise Stopped(f"stopped and saved; go on by `marl resume {self.folder.path}`")
         return self._drop_state()
 

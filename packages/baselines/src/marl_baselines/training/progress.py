@@ -13,7 +13,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from marl_baselines.engine.stack import Stack
-from marl_baselines.training.driver import News
+from marl_baselines.training.driver import Event
 from marl_baselines.training.pacing import Pacer
 
 RATE_WINDOW = 20.0  # seconds
@@ -34,20 +34,20 @@ class Progress:
         self.logs = Pacer(LOG_INTERVAL)
         self.live = Live(self._view(), console=console, transient=True, refresh_per_second=2)
 
-    def update(self, news: News) -> None:
-        if news.step != self.steps[news.stack]:
-            self.done += (news.step - self.steps[news.stack]) * self.sizes[news.stack]
-            self.steps[news.stack] = news.step
-        if news.step > self.warmup:  # before that, steps are cheap and the update is not compiled
+    def update(self, event: Event) -> None:
+        if event.step != self.steps[event.stack]:
+            self.done += (event.step - self.steps[event.stack]) * self.sizes[event.stack]
+            self.steps[event.stack] = event.step
+        if event.step > self.warmup:  # before that, steps are cheap and the update is not compiled
             self.recent.append((now := time.monotonic(), self.done))
             while len(self.recent) > 1 and now - self.recent[0][0] > RATE_WINDOW:
                 self.recent.popleft()
-        for row in news.rows:
+        for row in event.rows:
             by_run = self.latest[row["explore"]].setdefault(row["mode"], {})
             by_run[row["variant"], row["seed"]] = row["return"]
-        if news.note and news.note not in self.notes:
-            self.notes.add(news.note)
-            self.console.print(news.note, soft_wrap=True)
+        if event.note and event.note not in self.notes:
+            self.notes.add(event.note)
+            self.console.print(event.note, soft_wrap=True)
         if self.console.is_terminal:
             self.live.update(self._view())
         elif self.logs.due():

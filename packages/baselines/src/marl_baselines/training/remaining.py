@@ -11,7 +11,7 @@ from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.metrics import Row, rows_of
 from marl_baselines.runs.tensor_file import read_notes
 from marl_baselines.training.hardware import versions
-from marl_baselines.training.journal import are_finished, run_key, still_holding
+from marl_baselines.training.logger import are_finished, run_key, still_holding
 from marl_baselines.training.plan import Planner, record_of
 
 # A folder's runs stay the same runs when these change.

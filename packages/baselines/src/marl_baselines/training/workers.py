@@ -13,11 +13,11 @@ from marl_baselines.engine.stack import Stack
 from marl_baselines.errors import UserError
 from marl_baselines.processes import start_workers
 from marl_baselines.runs.folder import RunFolder
-from marl_baselines.training.driver import News, drive
+from marl_baselines.training.driver import Event, drive
 
-Report = Callable[[News], None]
+Report = Callable[[Event], None]
 # The stacks' news and errors, until all have returned. Closing the generator kills the workers.
-Events = Generator[News | BaseException, None, None]
+Events = Generator[Event | BaseException, None, None]
 
 POLL_SECONDS = 0.05
 
@@ -74,7 +74,7 @@ class _Worker:
         if isinstance(future.exception(), TerminatedWorkerError):
             self.outbox.close()  # or the reader of half a message would wait for ever
 
-    def events(self) -> Iterator[News | BaseException]:
+    def events(self) -> Iterator[Event | BaseException]:
         """Yield what has come so far, and become idle if the stack is over."""
         ended = self.future if self.future and self.future.done() else None
         with suppress(EOFError, OSError):

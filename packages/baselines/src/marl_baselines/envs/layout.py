@@ -18,7 +18,7 @@ class Narrow(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Team:
+class Layout:
     """An observation is a row of D numbers: the agent's features, flattened and padded with zeros.
 
     If `masked`, A flags of its legal actions follow, and then a flag that it is still to act.

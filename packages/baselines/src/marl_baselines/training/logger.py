@@ -36,7 +36,7 @@ def is_finished(folder: RunFolder) -> bool:
     return are_finished(folder.experiment().runs, rows_of(folder.metrics()))
 
 
-class Journal:
+class Logger:
     """It holds one row per run, step and mode, so a repeated evaluation leaves no second one."""
 
     def __init__(self, folder: RunFolder, experiment: Experiment, rows: Iterable[Row]) -> None:
