@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from marl_baselines.engine.learner import NeuralLearner
 
 CHUNK = 2_048  # agents whose observations, as floats, fit in a core's cache
+GRAIN = 256  # the last chunk is rounded up to this, so that it has few sizes
 
 
 class CrowdActor:
@@ -28,7 +29,7 @@ class CrowdActor:
         self, learner: "NeuralLearner", group: Alone | Stacked, runs: slice, act: Any, phase: Phase
     ) -> None:
         self.learner, self.group, self.runs, self.act, self.phase = learner, group, runs, act, phase
-        self.program: Program | None = None
+        self.programs: dict[int, Program] = {}  # by the size of the chunk
 
     def _act(self, rows: Tensor, keys: Tensor, step: Tensor) -> Tensor:
         first, hidden_state = rows.new_zeros((), dtype=torch.bool), rows[:, None, :, :0].float()
@@ -37,16 +38,15 @@ class CrowdActor:
 
     def actions(self, obs: NDArray[Any], rng: RunRng, step: int, used: int) -> NDArray[np.int64]:
         """Map `obs` [R, slots, D] to [R, slots]. Those after the first `used` may get 0."""
-        keys, size = rng.keys().cpu().numpy(), min(CHUNK, obs.shape[1])
-        if self.program is None or self.program.inputs[0].shape[1] != size:
-            self.program = self.learner.stack.program(self._act, obs[:, :size], keys, keys)
-        rows, chunk_keys, steps = self.program.inputs
-        actions, steps[:] = np.zeros(obs.shape[:2], np.int64), step
-        for start in range(0, used, size):
-            count = min(size, obs.shape[1] - start)
-            rows[:, :count], chunk_keys[:] = obs[:, start : start + count], keys + (start << 32)
-            self.program.start()
-            actions[:, start : start + count] = self.program.result()[:, :count]
+        keys, actions = rng.keys().cpu().numpy(), np.zeros(obs.shape[:2], np.int64)
+        for start in range(0, used, CHUNK):
+            chunk = obs[:, start : min(start + CHUNK, -(-used // GRAIN) * GRAIN)]
+            if (size := chunk.shape[1]) not in self.programs:
+                self.programs[size] = self.learner.stack.program(self._act, chunk, keys, keys)
+            rows, chunk_keys, steps = (program := self.programs[size]).inputs
+            rows[:], chunk_keys[:], steps[:] = chunk, keys + (start << 32), step
+            program.start()
+            actions[:, start : start + size] = program.result()
         return actions
 
     def __call__(self, rows: Tensor, rng: RunRng) -> Tensor:

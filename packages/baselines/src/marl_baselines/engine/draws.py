@@ -12,10 +12,14 @@ aten = torch.ops.aten
 
 
 class Stream:
-    """The draws of one run in one call."""
+    """The draws of one run in one call. None depends on the sizes of those before it."""
 
     def __init__(self, key: Tensor) -> None:
-        self.rng = RunRng(key[None])
+        self.trunk = RunRng(key[None])
+
+    @property
+    def rng(self) -> RunRng:
+        return RunRng(self.trunk.keys())
 
     def uniform(self, shape: Any, dtype: torch.dtype | None = None, **_: Any) -> Tensor:
         return self.rng.uniform(shape)[0].to(dtype or torch.get_default_dtype())

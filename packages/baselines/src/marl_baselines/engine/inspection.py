@@ -21,6 +21,7 @@ from marl_baselines.errors import place_in
 
 SAMPLES = 29  # in a trial's batch. Being prime, it shows which tensors grow with the batch
 READS = ("tolist", "numpy", "__array__", "__repr__", "__format__", "__dlpack__")
+LAYERS = ("mm", "bmm", "addmm", "convolution")
 BY_INDEX = ("index", "index_put", "index_put_")
 
 
@@ -61,7 +62,7 @@ class Inspector(Interceptor):
                 if any(size % SAMPLES == 0 for size in tensor.shape):
                     self._allocate(storage.nbytes())
                     weakref.finalize(storage, self._allocate, -storage.nbytes())
-                    self.widest = max(self.widest, tensor.numel())
+                    self.widest = max(self.widest, tensor.numel() * (name in LAYERS))
         return result
 
     def _allocate(self, size: int) -> None:

@@ -1,9 +1,12 @@
 """Rewrites of recorded graphs: so that they can be stacked, replayed cheaply, or compiled well."""
 
+from typing import cast
+
 import torch
 from torch import fx
 
 aten = torch.ops.aten
+VECTOR = 16  # floats in the widest vector register
 VIEWS = (aten.view.default, aten._unsafe_view.default)
 
 
@@ -47,3 +50,35 @@ def for_compiling(graph: fx.Graph) -> None:
     for node in _calls(graph, aten.as_strided.default):  # see `in_memory`
         with graph.inserting_before(node):
             node.update_arg(0, graph.call_method("contiguous", (node.args[0],)))
+    for node in _calls(graph, aten.addmm.default):  # or the bias is copied into every row first
+        if not node.kwargs:
+            with graph.inserting_before(node):
+                product = graph.call_function(aten.mm.default, node.args[1:])
+                product.meta |= node.meta
+                node.replace_all_uses_with(
+                    total := graph.call_method("add", (product, node.args[0]))
+                )
+                total.meta |= node.meta
+    for node in _calls(graph, aten.mm.default, aten.bmm.default):
+        with graph.inserting_before(node):
+            if (product := _product(graph, node)) is not node:
+                node.replace_all_uses_with(product)
+
+
+def _product(graph: fx.Graph, node: fx.Node) -> fx.Node:
+    """Return a matrix product in the form that is fastest for its shape."""
+    left, right = cast("tuple[fx.Node, fx.Node]", node.args)
+    *_, rows, columns = node.meta["shape"]
+    if 1 in (rows, columns, left.meta["shape"][-1]):  # a sum fuses with its neighbours
+        terms = (
+            graph.call_method("unsqueeze", (left, -1)),
+            graph.call_method("unsqueeze", (right, -3)),
+        )
+        result = graph.call_method("sum", (graph.call_method("mul", terms), -2))
+    elif columns < VECTOR < rows:  # with the batch innermost, a softmax over few actions vectorises
+        swapped = tuple(graph.call_method("transpose", (x, -1, -2)) for x in (right, left))
+        result = graph.call_method("transpose", (graph.call_function(node.target, swapped), -1, -2))  # type: ignore[arg-type]
+    else:
+        return node
+    result.meta |= node.meta
+    return result

@@ -16,6 +16,7 @@ from marl_baselines.engine.recording import record
 
 _INDUCTOR_OPTIONS: dict[str, Any] = {
     "size_asserts": False,  # shapes never change
+    "pattern_matcher": False,  # it would undo `passes.for_compiling`
     "triton.autotune_pointwise": False,  # it would copy the replay, and vary from run to run
 }
 PLAIN_CALLS = 2  # before recording. The first may set up state
