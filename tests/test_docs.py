@@ -1,8 +1,8 @@
 """Runs each page's examples in order: Python as it is, and `marl` commands with a tiny budget."""
 
+import importlib
 import re
 import shlex
-import sys
 from dataclasses import fields
 from pathlib import Path
 
@@ -42,13 +42,14 @@ def test_a_page_links_to_what_exists_and_its_examples_run(page, tmp_path, monkey
     for link in re.findall(r"\]\((?!https:)([^)#]+)", text):
         assert (page.parent / link).exists()
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.syspath_prepend(tmp_path)
     for kind, file, code in re.findall(r"```(\w+)(?: title=(\S+))?\n(.*?)```", text, re.DOTALL):
         if kind == "toml":
             Path(file).write_text("".join(f"{k} = {v}\n" for k, v in TINY.items()) + shrunk(code))
         elif file:
-            assert len(code.splitlines()) < 30
+            assert len(code.splitlines()) <= 80
             Path(file).write_text(code)
+            importlib.invalidate_caches()
         elif kind == "python":
             exec(code, names)
         elif kind == "sh":

@@ -78,7 +78,8 @@ def lambda_returns(
 
 def ppo_clip(ratio: Tensor, advantage: Tensor, clip: Tensor | float) -> Tensor:
     """Return the clipped surrogate objective (Schulman et al. 2017, equation 7)."""
-    return torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
+    clipped = ratio.clamp(min=1 - clip).clamp(max=1 + clip)
+    return torch.minimum(ratio * advantage, clipped * advantage)
 
 
 def mean_of_others(x: Tensor, counted: Tensor) -> Tensor:

@@ -38,8 +38,8 @@ class Algorithm(nn.Module):
     """Whether scaling by bounds centres observations. If not, it only shrinks them: 0 stays 0."""
     hidden_size: int = 0
     """The width H of the hidden state that `act` returns beside the action."""
-    step: Tensor
-    """The environment steps so far, while `act` or `update` runs in training."""
+    step: Tensor = torch.tensor(0)
+    """The environment steps that the run has made."""
     optimizer: Optimizer
 
     def __init_subclass__(cls) -> None:

@@ -50,7 +50,9 @@ class Optimizer:
         for parameter, names in owners.items():
             groups["+".join(names)].append(parameter)
         stacked = [x for x in algorithm.modules() if isinstance(x, PerAgent)]
-        copies = {parameter: x.copies for x in stacked[::-1] for parameter in x.parameters()}
+        copies: dict[Tensor, int] = {
+            parameter: x.copies for x in stacked[::-1] for parameter in x.parameters()
+        }
         self.adams = {}
         for name, parameters in groups.items():
             counts = {copies.get(parameter, 1) for parameter in parameters}

@@ -3,7 +3,7 @@
 Each option is a flag of `marl train` and a key of `config.toml`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from functools import cache
 from typing import Any
@@ -99,7 +99,7 @@ def config_class(algorithm: str, explore: Any = None) -> type[Config]:
     return _with_strategies(kind, *new) if new else kind
 
 
-_with_strategies = cache(extended)
+_with_strategies: Callable[..., type[Config]] = cache(extended)
 
 
 def make_config(algorithm: Any, /, **options: Any) -> Config:

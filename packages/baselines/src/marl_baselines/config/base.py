@@ -239,7 +239,7 @@ def extended(kind: type[T], *strategies: type, name: str = "") -> type[T]:
         names |= {option.name for option in fields(strategy)}
     namespace = {"__qualname__": name or kind.__qualname__, "__doc__": kind.__doc__}
     subclass = type(kind.__name__, (kind, *strategies), namespace)
-    return dataclass(frozen=True, kw_only=True)(subclass)  # type: ignore[return-value]
+    return dataclass(frozen=True, kw_only=True)(subclass)
 
 
 def _checked(name: str, annotation: Any, value: object) -> Any:

@@ -62,7 +62,8 @@ class Inspector(Interceptor):
                 if any(size % SAMPLES == 0 for size in tensor.shape):
                     self._allocate(storage.nbytes())
                     weakref.finalize(storage, self._allocate, -storage.nbytes())
-                    self.widest = max(self.widest, tensor.numel() * (name in LAYERS))
+                    if name in LAYERS and torch.is_grad_enabled():  # so, in a forward pass
+                        self.widest = max(self.widest, tensor.numel())
         return result
 
     def _allocate(self, size: int) -> None:
@@ -86,7 +87,7 @@ class Inspector(Interceptor):
         self.made.update(tensor.untyped_storage() for tensor in own)
         before, self.peak, self.widest = self._python_state(), self.live, 0
         randomness = OwnRandomness(GENERATORS)
-        with randomness, redirect_stdout(io.StringIO()) as printed, _Reads(self), self:
+        with randomness, redirect_stdout(printed := _Echo()), _Reads(self), self:
             yield
         after, numbers = self._python_state(), slots(self.algorithm)
         for path in {**before, **after}:
@@ -99,7 +100,19 @@ class Inspector(Interceptor):
                 ):
                     self.counters[path] = None
         self.reasons += [f"draws from the global generator of {x}" for x in randomness.used()]
-        self.reasons += ["prints"] * bool(printed.getvalue())
+        self.reasons += ["prints"] * bool(printed.tell())
+
+
+class _Echo(io.StringIO):
+    """Notes what is printed, and still shows it: it may be a debugger's prompt."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stdout = sys.stdout
+
+    def write(self, text: str) -> int:
+        print(text, end="", file=self.stdout, flush=True)
+        return super().write(text)
 
 
 class _Reads(TorchFunctionMode):

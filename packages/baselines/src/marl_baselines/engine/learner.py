@@ -32,6 +32,7 @@ class NeuralLearner:
         self.stack, config, count = stack, stack.config_as(NeuralConfig), len(stack.runs)
         self.kept: dict[str, Tensor] = {}  # what a checkpoint holds beside the runs' modules
         self.spec = spec_of(stack.task, stack.layout)
+        self.step = torch.zeros(count, dtype=torch.int64, device=stack.device)  # of an evaluation
         self.runs = Runs(stack, self.spec)
         self.scaling = scaling_for(config, stack.layout, count, self.keep).to(stack.device)
         self.observer = Observer(self.spec, stack.layout, self.scaling)
@@ -39,7 +40,7 @@ class NeuralLearner:
         self.reward_scale = RewardScale(
             self.keep("rewards", sums) if config.scale_rewards else None
         )
-        self.algorithm = self.runs.groups[0][1].module  # of the first run, for what all share
+        self.algorithm: Any = self.runs.groups[0][1].module  # of the first run, for what all share
 
     def keep(self, name: str, tensor: Tensor) -> Tensor:
         """Return the tensor on the stack's device, and save it in every checkpoint."""
@@ -68,8 +69,11 @@ class NeuralLearner:
         for runs, group in self.runs.groups:
             is_reactive = not (group.module.hidden_size or group.module.communicates)
             for name in group.module.modes():
-                kind = Actor if isinstance(group.module, OffPolicy | OnPolicy) else CrowdActor
-                actor: Any = kind(self, group, runs, phases.act_in(name), "evaluate")
+                actor: Actor | CrowdActor = (
+                    Actor(self, group, runs, phases.act_in(name))
+                    if isinstance(group.module, OffPolicy | OnPolicy)
+                    else CrowdActor(self, group, runs, phases.act_in(name), "evaluate")
+                )
                 modes.append(
                     Mode(name, runs, actor, actor.reset, is_reactive and name != "coordinated")
                 )
@@ -85,19 +89,18 @@ class Actor:
     """Some runs in one mode of evaluation, with the hidden states of their episodes."""
 
     def __init__(
-        self, learner: NeuralLearner, group: Alone | Stacked, runs: slice, act: Any, phase: Any
+        self, learner: NeuralLearner, group: Alone | Stacked, runs: slice, act: Any
     ) -> None:
         self.observer, self.group, self.runs, self.act = learner.observer, group, runs, act
         self.first = torch.ones((), dtype=torch.bool, device=learner.stack.device)
-        self.hidden_state = torch.empty(0)
+        self.hidden_state, self.step = torch.empty(0), learner.step[runs]
 
     def __call__(self, rows: Tensor, rng: RunRng) -> Tensor:
         if self.hidden_state.shape[:3] != rows.shape[:3]:
             shape = *rows.shape[:3], self.group.module.hidden_size
             self.hidden_state = torch.zeros(shape, device=rows.device)
         seen = self.observer.observation(rows, self.first, self.hidden_state, self.runs)
-        keys = rng.keys()
-        action, hidden_state = self.group(self.act, "evaluate", keys, 0 * keys, seen)
+        action, hidden_state = self.group(self.act, "evaluate", rng.keys(), self.step, seen)
         self.hidden_state.copy_(hidden_state)
         self.first.fill_(False)
         return action  # type: ignore[no-any-return]

@@ -69,14 +69,13 @@ def call(
         if isinstance(module, Target):
             module.train(phase != "evaluate")
     operators = _Operators(key, precision == "bfloat16" and phase in ("prepare", "update"))
-    algorithm.step = step
+    earlier, algorithm.step = algorithm.step, step
     try:
         with _plain_kernels(), torch.set_grad_enabled(phase == "update"), SpelledOut(), operators:
             return tree_map(Tensor.detach, function(algorithm, *args))
     finally:
-        algorithm.logged = {}
-        for name in ("step", "td_errors"):
-            vars(algorithm).pop(name, None)
+        algorithm.logged, algorithm.step = {}, earlier
+        vars(algorithm).pop("td_errors", None)
 
 
 class _Operators(Interceptor):

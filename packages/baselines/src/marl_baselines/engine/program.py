@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -69,7 +69,7 @@ class Program:
         module, inputs = recording.module(), [x.detach() for x in recording.inputs]
         options = _INDUCTOR_OPTIONS | {"memory_planning": not self._on_gpu}  # one allocation a call
         compiled = torch.compile(module.forward, fullgraph=True, dynamic=False, options=options)
-        self._call = lambda: compiled(*inputs)[0]
+        self._call = lambda: cast("Tensor", compiled(*inputs)[0])
         try:
             return self._call()
         except RuntimeError as error:

@@ -25,14 +25,18 @@ aten = torch.ops.aten
 class Interceptor(TorchDispatchMode):
     """Within `with`, every ATen operator goes through `run`, below autograd and vmap."""
 
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+
     def run(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         raise NotImplementedError
 
+    def dispatch(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return self.run(func, args, kwargs or {})
+
 
 # In the class's body, torch would wrap this in a call that imports the compiler, for two seconds.
-Interceptor.__torch_dispatch__ = (  # type: ignore[method-assign]
-    lambda self, func, types, args=(), kwargs=None: self.run(func, args, kwargs or {})
-)
+Interceptor.__torch_dispatch__ = Interceptor.dispatch  # type: ignore[method-assign, assignment]
 
 
 def written_by(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Tensor]:

@@ -1,7 +1,7 @@
 """The loop of every on-policy algorithm: act for T steps, then update from those."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import torch
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class RolloutLoop(Collector):
     def __init__(self, learner: "NeuralLearner") -> None:
         self.learner, stack = learner, learner.stack
-        self.config: Any = stack.config
+        self.config = cast("Any", stack.config)
         super().__init__(stack, **self.config.training_options)
         self.act_keys, self.update_keys = learner.keys("acting"), stack.keys("updates")
         self.statistics, self.gamma = Metrics(learner), stack.option("gamma")

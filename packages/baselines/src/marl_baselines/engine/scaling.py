@@ -49,8 +49,9 @@ def by_bounds(bounds: NDArray[np.float64], runs: int, centred: bool = True) -> S
     if not centred:
         high = torch.maximum(high, -low)
         low = -high
-    ends = torch.where(known, (low + high) / 2, 0.0), torch.where(known, 2 / (high - low), 1.0)
-    return Scaling(*(x.repeat(runs, 1, 1, 1) for x in ends), centred=centred)
+    centre, factor = (low + high) / 2, 2 / (high - low)
+    centre, factor = torch.where(known, centre, 0.0), torch.where(known, factor, 1.0)
+    return Scaling(centre.repeat(runs, 1, 1, 1), factor.repeat(runs, 1, 1, 1), centred)
 
 
 def scaling_for(config: NeuralConfig, layout: Layout, runs: int, keep: Keep) -> Scaling:

@@ -20,10 +20,11 @@ class Slot(NamedTuple):
 
 def slots(module: nn.Module) -> dict[str, Slot]:
     """Return whatever a module and its submodules hold, by dotted path, containers included."""
-    found, seen = {}, set(map(id, module.modules()))
+    found, seen = dict[str, Slot](), set(map(id, module.modules()))
     for prefix, part in module.named_modules():
         own = [name for name in vars(part) if name not in _BOOKKEEPING]
         found |= dict(walk(vars(part), own, f"{prefix}." if prefix else "", seen))
+    found.pop("step", None)  # the engine hands an algorithm that with each call
     return found
 
 

@@ -173,8 +173,9 @@ def _try(spec: EnvSpec, layout: Layout, config: Any, explore: str, found: Findin
         watched(phases.act, "act", seen)
         found.acting, evaluating = max(found.acting, inspector.peak / SAMPLES), 0.0
         for mode in algorithm.modes():
-            watched(phases.act_in(mode), "evaluate", seen)
-            evaluating += inspector.peak / SAMPLES
+            # An evaluation has its own number of environments.
+            watched(phases.act_in(mode), "evaluate", seen.map(lambda x: torch.cat([x, x], dim=1)))
+            evaluating += inspector.peak / SAMPLES / 2
         found.evaluating, prepared = max(found.evaluating, evaluating), batch
         if isinstance(algorithm, OffPolicy):
             logged, _ = watched(phases.learn, "update", batch)

@@ -46,7 +46,7 @@ class Cnn(nn.Sequential):
         super().__init__(*layers, nn.Flatten())
 
     def forward(self, obs: Tensor) -> Any:
-        return super().forward(obs.movedim(-1, 1) if self.channels_last else obs)
+        return super().forward(obs.movedim(-1, 1) if self.channels_last else obs)  # type: ignore[no-untyped-call]
 
 
 class Encoder(nn.Module):

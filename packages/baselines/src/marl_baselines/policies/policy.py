@@ -1,6 +1,7 @@
 """A trained team in the user's own loop."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from itertools import compress
 from typing import Any
@@ -49,6 +50,7 @@ class Policy(nn.Module):
         if isinstance(learner, NeuralLearner):
             self.algorithm, self.scaling = learner.algorithm, learner.scaling
             self._observer, self.hidden_size = learner.observer, learner.algorithm.hidden_size
+            learner.algorithm.step = learner.step[0]
             _drop_training_state(learner.algorithm)
         self.eval()
 
@@ -92,7 +94,9 @@ class Policy(nn.Module):
         ):
             return self(torch.tensor(obs), action_mask=action_mask, active=active).numpy()
         if leaves(obs):
-            return self._batch(rows_of(self._codec, obs, action_mask, active), hidden_state)
+            device = leaves(obs)[0].device
+            with nullcontext() if device.type == "cpu" else device:
+                return self._batch(rows_of(self._codec, obs, action_mask, active), hidden_state)
         return self._one(obs, info, terminated, truncated)
 
     def _batch(self, rows: Tensor, hidden_state: Tensor | None) -> Any:

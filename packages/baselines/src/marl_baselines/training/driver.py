@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 from marl_baselines.config_file import FORMAT
+from marl_baselines.engine.learner import NeuralLearner
 from marl_baselines.engine.protocol import learner_of
 from marl_baselines.engine.stack import Stack
 from marl_baselines.errors import EnvError, Stopped, UserError
@@ -103,6 +104,8 @@ class Driver:
 
     def _evaluate(self) -> list[Row]:
         seconds = round(time.monotonic() - self.began, 2)
+        if isinstance(self.learner, NeuralLearner):
+            self.learner.step.fill_(self.step)
         is_last = self.step == self.config.last_step
         episodes = self.config.final_episodes if is_last else self.config.eval_episodes
         for index, fault in self.collector.envs.faults.items():
