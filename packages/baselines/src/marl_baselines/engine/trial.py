@@ -30,6 +30,7 @@ from marl_baselines.envs.layout import Layout
 from marl_baselines.envs.task import Task
 from marl_baselines.errors import UserError, cause_of
 from marl_baselines.experiment import Run
+from marl_baselines.networks import Encoder
 from marl_baselines.spec import EnvSpec
 
 STEPS = 3  # of a trial's rollout
@@ -151,6 +152,12 @@ def _try(spec: EnvSpec, layout: Layout, config: Any, explore: str, found: Findin
         raise UserError(
             f"{config.algorithm} holds an optimiser of torch's, whose state could not be stacked "
             "or saved; take each step by self.minimize(loss, network, lr=...)"
+        )
+    has_encoder = any(isinstance(module, Encoder) for module in algorithm.modules())
+    if not has_encoder and (config.network != "mlp" or config.network_options):
+        raise UserError(
+            f"{config.algorithm} does not use the network {config.network}; build it on Encoder, "
+            "AgentNetwork or CentralCritic from marl_baselines.networks"
         )
     found.state = max(found.state, sum(x.nbytes for x in tensors_of(algorithm).values()))
     inspector, calls = Inspector(algorithm), []
