@@ -1,6 +1,7 @@
 """All that is known of older run folders. Importing this package does not import torch.
 
 `defaults` has the settings that formats 1 and 2 implied, and `names` what format 4 renamed.
+`tensors` loads policies and checkpoints into today's modules, whose parameters `layers` finds.
 """
 
 from marl_baselines.experiment import Experiment

@@ -9,8 +9,8 @@ from marl_baselines.envs.lookup import find_task
 from marl_baselines.envs.trial import tried, untried
 from marl_baselines.errors import UserError, unknown
 from marl_baselines.experiment import Run, env_key
+from marl_baselines.migrations.tensors import load_snapshot
 from marl_baselines.runs.folder import RunFolder
-from marl_baselines.runs.tensor_file import load_tensors
 from marl_baselines.training.environments import check_unchanged
 
 
@@ -53,5 +53,5 @@ def restored(
     check_unchanged(trial, record if record and checked else {}, folder)
     learner = learner_of(config)(Problem.of(config, trial).stack(runs, Backend()))
     for index, (file, row) in enumerate(folder.saved_policies(runs)):
-        load_tensors(file, learner.snapshot(index), row)
+        load_snapshot(file, learner, index, row)
     return learner

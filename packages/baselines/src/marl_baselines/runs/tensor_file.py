@@ -32,7 +32,7 @@ def save_tensors(
 
 
 def read_notes(path: Path) -> dict[str, Any]:
-    with _opened(path) as file:
+    with opened(path) as file:
         text = np.empty(file.shape(NOTES), np.uint8)
         file.fill(text, NOTES)
         notes: dict[str, Any] = json.loads(text.tobytes())
@@ -43,24 +43,16 @@ def load_tensors(
     path: Path, targets: "Iterable[tuple[str, Tensor]]", row: int | None = None
 ) -> None:
     """Fill each target, in order, from the tensor of its name, or from one row of that."""
-    with _opened(path) as file:
+    with opened(path) as file:
         for name, target in targets:
-            shape = file.shape(name)[row is not None :]
-            if shape != list(target.shape):
-                raise UserError(
-                    f"{path} does not fit: {name} has the shape {shape}, where the config and the "
-                    f"environment need {list(target.shape)}"
-                )
-            on_host = target.cpu().contiguous()  # a replay's rows are that already
-            file.fill(on_host.numpy(), name, row or 0)
-            target.copy_(on_host)
+            file.load(name, target, row)
 
 
-class _Reader:
+class Reader:
     """Reads straight into arrays. The library maps or copies, which takes a replay's room twice."""
 
-    def __init__(self, file: BufferedReader, size: int) -> None:
-        self.file, length = file, int.from_bytes(file.read(8), "little")
+    def __init__(self, path: Path, file: BufferedReader, size: int) -> None:
+        self.path, self.file, length = path, file, int.from_bytes(file.read(8), "little")
         if length > min(size, LARGEST_HEADER):
             raise ValueError("it has no header")
         self.header, self.start = json.loads(file.read(length)), 8 + length
@@ -70,21 +62,37 @@ class _Reader:
     def shape(self, name: str) -> list[int]:
         return list(self.header[name]["shape"])
 
-    def fill(self, array: NDArray[Any], name: str, row: int = 0) -> None:
+    def check(self, name: str, needed: list[int], by_row: bool = False) -> None:
+        if (shape := self.shape(name)[by_row:]) != needed:
+            raise UserError(
+                f"{self.path} does not fit: {name} has the shape {shape}, where the config and the "
+                f"environment need {needed}"
+            )
+
+    def load(self, name: str, target: "Tensor", row: int | None = None) -> "Tensor":
+        self.check(name, list(target.shape), row is not None)
+        on_host = target.cpu().contiguous()  # a replay's rows are that already
+        self.fill(on_host.numpy(), name, (row or 0) * target.numel())
+        return target.copy_(on_host)
+
+    def fill(self, array: NDArray[Any], name: str, skipped: int = 0) -> None:
+        """Fill an array with a tensor's numbers, from the one after the first `skipped` on."""
         entry, dtype = self.header[name], array.dtype
         begin, end = entry["data_offsets"]
         wanted = "BOOL" if dtype.kind == "b" else f"{dtype.kind.upper()}{8 * dtype.itemsize}"
-        if entry["dtype"] != wanted or begin + (row + 1) * array.nbytes > end:
+        begin += skipped * dtype.itemsize
+        if entry["dtype"] != wanted or begin + array.nbytes > end:
             raise ValueError(f"{name} has another type or size than it should")
-        self.file.seek(self.start + begin + row * array.nbytes)
+        self.file.seek(self.start + begin)
         self.file.readinto(array.reshape(-1).view(np.uint8).data)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[_Reader]:
+def opened(path: Path) -> Iterator[Reader]:
+    """Open a file, and report whatever goes wrong in reading it as a `UserError`."""
     try:
         with path.open("rb") as file:
-            yield _Reader(file, os.fstat(file.fileno()).st_size)
+            yield Reader(path, file, os.fstat(file.fileno()).st_size)
     except UserError:
         raise
     except FileNotFoundError:

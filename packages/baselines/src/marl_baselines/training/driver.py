@@ -12,10 +12,10 @@ from marl_baselines.engine.learner import NeuralLearner
 from marl_baselines.engine.protocol import learner_of
 from marl_baselines.engine.stack import Stack
 from marl_baselines.errors import EnvError, Stopped, UserError
+from marl_baselines.migrations.tensors import load_checkpoint
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.metrics import Row
 from marl_baselines.runs.tensor_file import save_tensors
-from marl_baselines.training.checkpoints import load_checkpoint
 from marl_baselines.training.evaluation import Evaluator
 from marl_baselines.training.logger import still_holding
 from marl_baselines.training.pacing import Pacer
@@ -133,17 +133,18 @@ class Driver:
         files: Any = enumerate(self.stack.runs)
         if self.config.tabular:  # thousands of small files would take longer than the training
             files = [(slice(None), self.stack.runs[0])]
+        notes = {"format": FORMAT, "step": self.step}
         for index, run in files:
             policy = self.learner.snapshot(index)
-            save_tensors(self.folder.policy_file(run), policy, {"step": self.step, "final": final})
+            save_tensors(self.folder.policy_file(run), policy, notes | {"final": final})
         if self.config.keep_state or not final:
-            notes = {"format": FORMAT, "step": self.step, "seconds": time.monotonic() - self.began}
-            more = {"rows": self.rows, "envs": self.collector.env_state() if with_envs else None}
+            envs = self.collector.env_state() if with_envs else None
+            more = {"seconds": time.monotonic() - self.began, "rows": self.rows, "envs": envs}
             save_tensors(self.checkpoint, self.collector.tensors(), notes | more)
 
     def _restore(self) -> None:
         notes = self.folder.checkpoint_notes(self.stack.runs[0])
-        load_checkpoint(self.checkpoint, self.collector, notes.get("format", 2))
+        load_checkpoint(self.checkpoint, self.learner, self.collector, notes.get("format", 2))
         self.step, self.rows = notes["step"], still_holding(notes["rows"], self.config)
         self.began -= notes["seconds"]
         self.collector.resume(self.step, notes["envs"])

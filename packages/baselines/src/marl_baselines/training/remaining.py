@@ -7,6 +7,7 @@ from marl_baselines.config.values import described
 from marl_baselines.engine.stack import Stack
 from marl_baselines.errors import UserError
 from marl_baselines.experiment import Experiment, Run
+from marl_baselines.migrations.tensors import check_strategies
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.metrics import Row, rows_of
 from marl_baselines.runs.tensor_file import read_notes
@@ -96,6 +97,8 @@ def _take_up(
     saved: dict[str, Any] = (
         folder.checkpoint_notes(runs[0]) if checkpoint.exists() else {"step": 0, "rows": []}
     )
+    if checkpoint.exists():  # before the folder takes today's format, which older releases refuse
+        check_strategies(checkpoint, runs, saved.get("format", 2))
     if not set(map(run_key, saved["rows"])) <= {run.key for run in runs}:
         raise UserError(f"{checkpoint} holds other runs than {folder.config_file} records")
     left.add(stack, saved["step"])
