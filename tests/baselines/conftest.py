@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 # Only these look at the picture that ends a job, which takes longer than a tiny job does.
@@ -9,3 +11,10 @@ def no_unseen_pictures(request, monkeypatch):
     if request.path.stem not in WITH_PICTURES:
         for name in ("drawn", "save"):
             monkeypatch.setattr(f"marl_baselines.analysis.summary.{name}", lambda *_: None)
+
+
+@pytest.fixture(autouse=True)
+def short_collections():
+    """Each stack ends by collecting garbage, which need not search all that has been imported."""
+    gc.collect()
+    gc.freeze()

@@ -97,7 +97,8 @@ def test_a_run_is_never_overwritten(tmp_path, capsys):
     [("train -h", "wolf-phc"), ("list", "lbforaging: 18,900 ids"), ("report .", "epsilon")],
 )
 def test_quick_commands_do_without_torch(tmp_path, command, shown):
-    marl(tmp_path)
+    if "report" in command:
+        marl(tmp_path)
     python = [sys.executable, "-X", "importtime", "-m", "marl_baselines"]
     done = subprocess.run([*python, *command.split()], capture_output=True, text=True, cwd=tmp_path)
     assert shown in done.stdout
@@ -147,7 +148,7 @@ def test_a_file_as_people_save_it_gives_the_same_config(tmp_path, content):
         (b"gamma = true", "gamma"),
         (b"hidden = 64", "hidden"),
         (b"algorithm = 'qmixx'", "qmixx"),
-        (b"format = 4", "format 4"),
+        (b"format = 5", "format 5"),
         (b"# Gr\xf6\xdfe", "UTF-8"),
         (b"[grid]\ngamma = [0.9]", "marl sweep"),
     ],

@@ -7,7 +7,7 @@ from scipy import integrate
 import marl_baselines
 from marl_baselines import UserError
 from marl_baselines.analysis.cycles import cycles_of, fitted_lotka_volterra
-from support.learning import final, scores
+from support.learning import final, scores, seen_by
 from support.tables import started, train_tables
 
 SQUEEZE = {"env": "GaussianSqueeze-v0", "final_episodes": 1}
@@ -96,20 +96,19 @@ def test_the_population_learns_from_the_living_and_not_beyond_a_death():
     learner, collector = started(
         "shared-dqn", batch_size=2000, lr=1e-9, gamma=0.5, env=WORLD["env"]
     )
-    seen = []
-    update = collector._update
-    collector._update = lambda *batch: seen.append(batch) or update(*batch)
     collector.advance(99)
     collector.metrics()
     collector.advance(100)
-    obs, action, reward, reached, lives = (part[0] for part in seen[-1])
+    obs, action, reward, reached, lives = (
+        torch.tensor(part[0]) for part in collector._updating.inputs[:5]
+    )
     assert obs.any(1).all()
     assert (reached.any(1) == lives).all()
     assert 0 < lives.sum() < len(lives)
     assert (reached[lives, 330:335] == obs[lives, 330:335]).all()  # the same identities
 
     def q(rows):
-        return learner.network.mlp(learner.networks.scaling(rows[None, None]))[0, 0]
+        return learner.algorithm.q(seen_by(learner, rows[None]))[0]
 
     errors = q(obs)[range(len(obs)), action] - 12 * reward - 0.5 * lives * q(reached).amax(1)
     assert collector.metrics()[0]["loss"] == pytest.approx(errors.square().mean().item(), rel=1e-4)
@@ -122,7 +121,7 @@ def test_a_population_ignores_the_others_in_its_stack():
     both.advance(30)
     one.advance(30)
     assert (both.obs[1] == one.obs[0]).all()
-    torch.testing.assert_close(together.network.mlp.weights[1], alone.network.mlp.weights[0])
+    torch.testing.assert_close(dict(together.snapshot(1)), dict(alone.snapshot(0)))
 
 
 @pytest.mark.parametrize(

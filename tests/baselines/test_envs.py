@@ -7,12 +7,22 @@ import torch
 
 import marl_baselines
 from marl_baselines import UserError
+from marl_baselines.engine.rng import RunKeys
 from marl_baselines.envs.lookup import find_task
 from marl_baselines.envs.shards import ShardedVector
 from marl_baselines.envs.vectors import LoopedVector, NativeVector
-from marl_baselines.learners.replay.maddpg import Maddpg
-from marl_baselines.engine.rng import RunKeys
-from support.learning import SIGNAL, STRATEGIES, final, one_run, scores, train, update
+from support.learning import (
+    SIGNAL,
+    SMALL,
+    STRATEGIES,
+    built,
+    final,
+    learner_for,
+    one_run,
+    scores,
+    train,
+    update,
+)
 from support.odd_envs import RelayEnv
 
 RELAY = "support.odd_envs:RelayEnv"
@@ -32,19 +42,18 @@ def test_uneven_agents_that_leave_learn_and_never_act_illegally(tmp_path, explor
 
 
 def test_a_leaver_bootstraps_only_if_it_truncated_and_then_counts_for_nothing():
-    learner = Maddpg(one_run(env=RELAY))
-    collector = learner.collector()
+    collector = learner_for(one_run(env=RELAY)).collector()
     collector.advance(90)
     places = collector.replay.draw(500, RunKeys([0], "test", torch.device("cpu")).next())
-    batch = collector.replay.window(places).steps
-    present, goes_on = batch.present[0].T.int().tolist(), (~batch.terminated[0].T).int().tolist()
-    seen = {(*now, *then) for now, then in zip(present, goes_on, strict=True)}
+    batch = collector.steps(places).map(lambda x: x[0, :, 0])
+    counts, goes_on = batch.weight.T.int().tolist(), (~batch.terminated.T).int().tolist()
+    seen = {(*now, *then) for now, then in zip(counts, goes_on, strict=True)}
     assert seen == {(1, 1, 1, 0, 1, 1), (0, 1, 1, 0, 1, 1), (0, 0, 1, 0, 0, 1)}
 
-    twin = Maddpg(one_run(env=RELAY))
-    update(learner, batch)
-    update(twin, batch._replace(reward=batch.reward + 100 * (1 - batch.present)))
-    assert torch.equal(learner.critic.mlp.weights, twin.critic.mlp.weights)
+    module, twin = (built("maddpg", **SMALL | {"env": RELAY}) for _ in range(2))
+    update(module, batch)
+    update(twin, batch.replace(reward=batch.reward + 100 * ~batch.active))
+    torch.testing.assert_close(module.state_dict(), twin.state_dict(), rtol=0, atol=0)
 
 
 def test_an_aec_env_trains_as_its_parallel_form_does(tmp_path):

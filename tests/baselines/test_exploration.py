@@ -1,5 +1,6 @@
 """Each strategy's joint actions, and each evaluation mode's, against their exact distribution."""
 
+from functools import cache
 from itertools import permutations, product
 
 import numpy as np
@@ -8,9 +9,7 @@ import torch
 from scipy import stats
 
 from marl_baselines import UserError
-from marl_baselines.exploration.registry import find_strategy
-from marl_baselines.learners.networks import Networks
-from support.learning import one_run, train
+from support.learning import SMALL, built, called, layers_of, observation, train
 
 A, DRAWS, DROPOUT = 3, 60_000, 0.3
 
@@ -18,47 +17,57 @@ A, DRAWS, DROPOUT = 3, 60_000, 0.3
 class Scene:
     """A strategy with small random actors, and one observation repeated many times."""
 
-    def __init__(self, explore, agents=2, hidden=(3, 2), **options):
-        game = {"env": "SignalGame-v0", "env_options": {"agents": agents}}
-        stack = one_run(explore, hidden=hidden, **{"dropout": DROPOUT} | game | options)
-        networks = Networks(stack)
-        self.actor = networks.network("actor", agents, A).mlp
-        self.strategy = find_strategy(explore)(networks)
+    def __init__(self, explore, agents=2, hidden=(3, 2), algorithm="maddpg", **options):
+        game = {"env": "SignalGame-v0", "env_options": {"agents": agents}, "hidden": hidden}
+        options = SMALL | {"dropout": DROPOUT} | game | options
+        self.module = built(algorithm, explore=[explore], **options).requires_grad_(False)
+        self.actor, self.agents, self.calls = self.module.actor, agents, 0
+        self.conditionals = getattr(self.module.strategy, "conditionals", None)
         generator = torch.Generator().manual_seed(1)
-        for _, _, network in networks.made:
-            network.mlp.weights.normal_(generator=generator)
-            for matrix, bias in network.mlp.layers()[:-1]:
+        for network in filter(None, (self.actor, self.conditionals)):
+            parts = [x for layer in layers_of(network) for x in layer]
+            sizes = [x[0].numel() for x in parts]
+            drawn = torch.randn(len(parts[0]), sum(sizes), generator=generator)
+            for part, values in zip(parts, drawn.split(sizes, dim=1), strict=True):
+                part.copy_(values.view_as(part))
+            for matrix, bias in layers_of(network)[:-1]:
                 bias.abs_().add_(matrix.abs().sum(-1) / 2)  # most units are on, so masks matter
-        self.obs = torch.rand(1, agents, 1, A, generator=generator)
-        self.rng, self.agents = stack.keys("test").next(), agents
-        self.logits = self.actor(self.obs)[0, :, 0]  # [N, A]
+        self.obs = torch.rand(agents, A, generator=generator)
         self.greedy = np.eye(A)[self.logits.argmax(-1)]
+        self.dropout = cache(self._dropout)
 
-    def acted(self, step=0):
-        return self.strategy.act(self.actor, self.many(), torch.tensor(step), self.rng)
+    @property
+    def logits(self):
+        return self.actor(observation(self.obs[:, None], A))[:, 0]  # [N, A]
+
+    def acted(self, step=0, first=True):
+        return self._chosen(self.module.act, "act", step, first)
 
     def evaluated(self, mode):
-        return self.strategy.modes()[mode](self.actor, self.many(), self.rng)
+        return self._chosen(self.module.modes()[mode], "evaluate", 0, True)
+
+    def _chosen(self, act, phase, step, first):
+        first = torch.as_tensor(first).expand(self.agents, DRAWS)
+        seen = observation(self.obs[:, None].expand(-1, DRAWS, -1), A, first=first)
+        self.calls += 1
+        return called(self.module, lambda _, x: act(x), seen, phase, self.calls, step)[0]
 
     def answer(self, agent, joint, known):
         """Return the chances of a conditional actor's actions, given those of the `known`."""
         seen = torch.eye(A)[list(joint)] * torch.tensor([[x in known] for x in range(self.agents)])
-        inputs = torch.cat([self.obs[0, agent, 0], seen.flatten()])
-        return chances(mask_table(self.strategy.conditionals.mlp, agent, inputs))
+        inputs = torch.cat([self.obs[agent], seen.flatten()])
+        return chances(mask_table(self.conditionals, agent, inputs))
 
-    def many(self):
-        return self.obs.expand(-1, -1, DRAWS, -1)
-
-    def dropout(self, samples=1):
+    def _dropout(self, samples=1):
         return [
-            chances(mask_table(self.actor, agent, self.obs[0, agent, 0]), samples)
+            chances(mask_table(self.actor, agent, self.obs[agent]), samples)
             for agent in range(self.agents)
         ]
 
 
-def mask_table(mlp, agent, inputs):
+def mask_table(network, agent, inputs):
     """Return (chance, logits) for every dropout mask of one network."""
-    *hidden, (matrix, bias) = [(w[0, agent], b[0, agent]) for w, b in mlp.layers()]
+    *hidden, (matrix, bias) = [(w[agent], b[agent]) for w, b in layers_of(network)]
     table = [(1.0, inputs)]
     for w, b in hidden:
         masks = [torch.tensor(mask) for mask in product([0.0, 1.0], repeat=len(b))]
@@ -89,7 +98,7 @@ def independent(marginals):
 
 
 def assert_distributed(actions, exact):
-    cells = np.ravel_multi_index(actions[0].numpy(), exact.shape)
+    cells = np.ravel_multi_index(actions.numpy(), exact.shape)
     counts, exact = np.bincount(cells, minlength=exact.size), exact.ravel() / exact.sum()
     possible = exact > 0
     assert possible.sum() > 1
@@ -100,8 +109,8 @@ def assert_distributed(actions, exact):
 @pytest.mark.parametrize("agents", [2, 3])
 def test_gumbel_samples_each_softmax(agents):
     scene = Scene("gumbel", agents)
-    scene.actor.layers()[-1][0].mul_(0.05)
-    assert_distributed(scene.acted(), independent(scene.actor(scene.obs)[0, :, 0].softmax(-1)))
+    layers_of(scene.actor)[-1][0].mul_(0.05)
+    assert_distributed(scene.acted(), independent(scene.logits.softmax(-1)))
 
 
 SCHEDULE = {"epsilon_start": 0.9, "epsilon_end": 0.1, "epsilon_steps": 400}
@@ -137,8 +146,8 @@ def test_autoregressive_follows_the_chain_rule(order):
         for turn, agent in enumerate(order[1:], start=1):
             earlier = torch.eye(A)[[joint[other] for other in order[:-1]]]
             earlier[turn:] = 0
-            inputs = torch.cat([scene.obs[0, agent, 0], earlier.flatten()])
-            table = mask_table(scene.strategy.followers.mlp, agent - (agent > order[0]), inputs)
+            inputs = torch.cat([scene.obs[agent], earlier.flatten()])
+            table = mask_table(scene.conditionals, agent - (agent > order[0]), inputs)
             exact[joint] *= chances(table)[joint[agent]]
     assert_distributed(scene.acted(), exact)
     assert_distributed(scene.evaluated("coordinated"), exact)
@@ -170,12 +179,12 @@ def test_gibbs_sampling_follows_its_markov_chain(agents, sweeps):
 def test_gibbs_sampling_reaches_the_joint_distribution_whose_conditionals_it_has():
     """With `masac`, actors are sampled. These conditionals are the rows and columns of `energy`."""
     energy = torch.tensor([[2.0, 0, 1], [0, 1.5, 0], [0.5, 0, 1]])
-    scene = Scene("autoregressive-gibbs", hidden=(A,), sweeps=20, dropout=0.0)
-    scene.strategy.stochastic = True
-    scene.strategy.conditionals.mlp.weights.zero_()
-    (first, _), (last, _) = scene.strategy.conditionals.mlp.layers()
-    first[0, 0, :, 2 * A :], first[0, 1, :, A : 2 * A] = torch.eye(A), torch.eye(A)
-    last[0, 0], last[0, 1] = energy, energy.T
+    scene = Scene("autoregressive-gibbs", hidden=(A,), algorithm="masac", sweeps=20, dropout=0.0)
+    for parameter in scene.conditionals.parameters():
+        parameter.zero_()
+    (first, _), (last, _) = layers_of(scene.conditionals)
+    first[0, :, 2 * A :], first[1, :, A : 2 * A] = torch.eye(A), torch.eye(A)
+    last[0], last[1] = energy, energy.T
     assert_distributed(scene.acted(), energy.exp().double().numpy())
 
 
@@ -194,12 +203,11 @@ def test_one_strategy_goes_on_top_of_another():
 @pytest.mark.parametrize("explore", ["thompson", "autoregressive", "autoregressive-gibbs"])
 def test_held_masks_change_only_where_an_episode_begins(explore):
     scene = Scene(explore, hold_masks=True, envs=DRAWS, replay_size=4 * DRAWS)
-    first, ended = scene.acted(), torch.arange(DRAWS)[None] % 2 == 0
+    first, ended = scene.acted(), torch.arange(DRAWS) % 2 == 0
     if explore == "thompson":
         assert_distributed(first, independent(scene.dropout()))
-    assert torch.equal(scene.acted(), first)
-    scene.strategy.forget(ended)
-    changed = (scene.acted() != first).any(1)
+    assert torch.equal(scene.acted(first=False), first)
+    changed = (scene.acted(first=ended) != first).any(0)
     assert changed[ended].any()
     assert not changed[~ended].any()
 
@@ -223,7 +231,7 @@ def test_what_cannot_be_done_is_refused(tmp_path, explore, options, message):
 @pytest.mark.parametrize("explore", ["gumbel", "epsilon", "thompson", "autoregressive"])
 def test_greedy_and_noisy_modes_use_the_plain_actors(explore):
     scene = Scene(explore)
-    assert (scene.evaluated("greedy")[0] == scene.logits.argmax(-1, keepdim=True)).all()
+    assert (scene.evaluated("greedy") == scene.logits.argmax(-1, keepdim=True)).all()
     assert_distributed(scene.evaluated("noisy"), independent(0.95 * scene.greedy + 0.05 / A))
 
 

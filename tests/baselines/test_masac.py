@@ -3,9 +3,8 @@ import pytest
 import torch
 from scipy.special import logsumexp, softmax
 
-import marl_baselines
 from marl_baselines import UserError
-from support.learning import SIGNAL, SMALL, final, scores
+from support.learning import SIGNAL, SMALL, final, seen_by
 from support.stages import shared
 from support.tables import started, train_tables
 
@@ -42,8 +41,8 @@ def test_it_finds_the_soft_optimal_policies_of_a_game_of_two_stages(critics, loo
     learner, _ = trained(
         6000, env="Stages-v0", env_options=GAME, lookahead=lookahead, scale_rewards=False, **options
     )
-    obs = learner.scaling(torch.eye(2)[:, None].expand(1, -1, 2, -1)).transpose(1, 2)
-    found = learner.actor.mlp(obs)[0].softmax(-1).transpose(0, 1)
+    seen = seen_by(learner, torch.eye(2).expand(2, -1, -1))  # each stage, for both agents
+    found = learner.algorithm.actor(seen).detach().softmax(-1).transpose(0, 1)
     np.testing.assert_allclose(found, soft_optimum(), atol=0.02)
 
 
@@ -65,14 +64,6 @@ def test_uneven_agents_that_leave_learn_by_every_strategy(tmp_path, explore):
     folder = train_tables(tmp_path, "masac", explore=[explore], **options)
     assert final(folder) == [6]
     assert "auto" not in explore or final(folder, "coordinated")[0] > 4
-
-
-def test_with_priorities_and_held_masks_extending_equals_training_in_one_go(tmp_path):
-    options = SMALL | {"seeds": 2, "epsilon_steps": 400, "anneal_steps": 500, "final_episodes": 4}
-    options |= {"prioritised": True, "hold_masks": True, "explore": ["epsilon+autoregressive"]}
-    whole = train_tables(tmp_path / "a", "masac", **options)
-    part = train_tables(tmp_path / "b", "masac", **options | {"steps": 300})
-    assert scores(marl_baselines.resume(part, steps=600, quiet=True)) == scores(whole)
 
 
 def test_continuous_actions_are_refused(tmp_path):

@@ -13,7 +13,7 @@ from marl_baselines.config import ALGORITHMS, config_class
 from marl_baselines.config_file import experiment_text, read_experiment
 from marl_baselines.envs.lookup import find_task
 from marl_baselines.experiment import Experiment
-from marl_baselines.exploration.registry import STRATEGIES, find_strategy
+from marl_baselines.exploration.registry import STRATEGIES, find_strategies
 from support.texts import mangled
 
 LITERALS = st.recursive(
@@ -70,7 +70,7 @@ def test_an_id_is_found_as_it_is_written_or_refused(text):
 @settings(max_examples=200)
 @given(text=mangled("central-epsilon+thompson").filter(lambda text: ":" not in text))
 def test_a_strategy_is_made_of_known_names_or_refused(text):
-    assert or_none(find_strategy, text) is None or set(text.split("+")) <= STRATEGIES.keys()
+    assert or_none(find_strategies, text) is None or set(text.split("+")) <= STRATEGIES.keys()
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

@@ -34,7 +34,8 @@ def test_an_actor_is_its_saved_layers_on_its_own_observation(folder):
             assert np.abs(x).max() <= 1
             for layer in range(3):
                 x = np.maximum(x, 0) if layer else x
-                x = saved[f"actor.{layer}.weight"][agent] @ x + saved[f"actor.{layer}.bias"][agent]
+                name = f"actor.head.module.layers.{layer}"
+                x = saved[f"{name}.weight"][agent] @ x + saved[f"{name}.bias"][agent]
             assert actor(obs[agent]) == policy(obs)[agent] == x.argmax()
             chosen.add(x.argmax())
     assert len(chosen) > 1

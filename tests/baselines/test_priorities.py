@@ -5,13 +5,23 @@ import pytest
 import torch
 from scipy import stats
 
-from marl_baselines.experiment import Run
-from marl_baselines.learners.replay.maddpg import Maddpg
-from marl_baselines.engine.replay import Places
+from marl_baselines.engine import phases
 from marl_baselines.engine.priorities import FLOOR
-from marl_baselines.nn.batch import Batch, Window
+from marl_baselines.engine.replay import Places
+from marl_baselines.experiment import Run
 from support import stages  # noqa: F401  (it registers its games)
-from support.learning import SIGNAL, SMALL, final, small, stack_of
+from support.learning import (
+    SIGNAL,
+    SMALL,
+    batch_of,
+    built,
+    final,
+    learner_for,
+    observation,
+    seen_by,
+    small,
+    stack_of,
+)
 from support.tables import started, train_tables
 
 DRAWS = 200_000
@@ -22,7 +32,7 @@ def filled(envs, rounds, powers=(0.6, 1.0)):
     options = {"envs": envs, "replay_size": 12 * envs, "steps": 10**6, "warmup_steps": 10**5}
     options |= {"prioritised": True, "anneal_steps": 2 * rounds * envs, "per_beta": 0.4}
     configs = [small(per_alpha=x, env_options={"max_cycles": 3}, **options) for x in powers]
-    collector = Maddpg(stack_of([Run(config, "epsilon", 0) for config in configs])).collector()
+    collector = learner_for(stack_of([Run(config, "epsilon", 0) for config in configs])).collector()
     collector.advance(rounds * envs)
     return collector
 
@@ -51,10 +61,13 @@ def test_draws_and_weights_follow_the_latest_errors_of_what_the_replay_still_hol
         np.testing.assert_allclose(weights[run], expected / expected.mean(), rtol=1e-4)
 
 
-def test_an_error_counts_in_full_however_many_agents_have_left():
-    present = torch.tensor([[[1.0, 1, 1], [1, 1, 0], [1, 0, 0]]])
-    window = Window(Batch(None, None, None, None, None, present), torch.zeros(1, 1, 1, 3) > 0)
-    assert window.mean_size(torch.full((1, 1, 3), -2.0)).tolist() == [[2, 2, 2]]
+@pytest.mark.parametrize("shape", [(3, 3), (3,)], ids=["each agent's", "the team's"])
+def test_an_error_counts_in_full_however_many_agents_have_left(shape):
+    active = torch.tensor([[1, 1, 1], [1, 1, 0], [1, 0, 0]])[:, None] > 0
+    module = built("maddpg", prioritised=True, **SMALL)
+    module.learn, module.td_errors = lambda _: None, torch.full(shape, -2.0)
+    steps = batch_of(observation(torch.zeros(3, 1, 3, 1), 2, active=active))
+    assert phases.learn(module, steps)[1].tolist() == [2, 2, 2]
 
 
 def test_a_new_step_gets_the_highest_priority_so_far():
@@ -67,20 +80,20 @@ def test_a_new_step_gets_the_highest_priority_so_far():
     assert found == pytest.approx([1, 1, 2, 1, 1, 9, 9, 9, 9, 9], abs=1e-3)
 
 
-@pytest.mark.parametrize(("importance", "is_right"), [(1.0, True), (0.0, False)])
-def test_the_weights_undo_the_bias_towards_rare_rewards(importance, is_right):
+@pytest.mark.parametrize(("per_beta", "is_right"), [(1.0, True), (0.0, False)])
+def test_the_weights_undo_the_bias_towards_rare_rewards(per_beta, is_right):
     """An agent's first action pays 1 in one step of five, when the other's is its first too."""
     pays = np.zeros((1, 5, 5, 2))
     pays[0, 0, 0] = 0.5
     options = {"env": "Stages-v0", "env_options": {"pays": pays.tolist()}, "epsilon_end": 1.0}
-    options |= {"prioritised": True, "per_alpha": 1.0, "per_beta": importance}
+    options |= {"prioritised": True, "per_alpha": 1.0, "per_beta": per_beta}
     options |= {"anneal_steps": 10**9, "lr": 1e-3, "batch_size": 256, "replay_size": 6000}
     options |= {"steps": 6000, "scale_obs": False}
     learner, collector = started("iql", **SMALL | options)
     with learner.stack.backend.active():
         collector.advance(6000)
-    inputs = learner.agents.inputs(torch.ones(1, 2, 1, 1), torch.empty(1, 2, 1, 0))
-    assert (abs(learner.agents.head.mlp(inputs)[..., 0].mean() - 0.2) < 0.05) == is_right
+    q = learner.algorithm.actor(seen_by(learner, torch.ones(2, 1, 1)))
+    assert (abs(q[..., 0].mean() - 0.2) < 0.05) == is_right
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 from collections import Counter
+from functools import cache
 
 import numpy as np
 import pytest
@@ -8,22 +9,22 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from lbforaging.foraging import ForagingEnv
-from marl_baselines.envs.layout import Layout
-from marl_baselines.learners.replay.maddpg import Maddpg
+from marl_baselines.engine.observer import Observer
 from marl_baselines.engine.replay import Replay
-from marl_baselines.nn.batch import bootstrapped
 from marl_baselines.engine.rng import RunKeys
+from marl_baselines.engine.scaling import by_bounds
+from marl_baselines.envs.layout import Layout
 from marl_baselines.seeding import derive
-from support.learning import one_run
+from support.learning import SMALL, built, learner_for, one_run
 
 R, E = 2, 3
 
 
-def transitions(batch, run):
+def transitions(window, run):
     """Return a run's samples as tuples. What follows a termination is never read."""
-    next_obs = batch.next_obs.masked_fill(batch.terminated[..., None], 0)
-    fields = [batch.obs, batch.action.argmax(-1), batch.reward, next_obs, batch.terminated]
-    rows = torch.cat([field[run].transpose(0, 1).flatten(1).float() for field in fields], dim=1)
+    next_obs = window.next_obs.masked_fill(window.terminated[..., None], 0)
+    fields = [window.obs, window.action, window.reward, next_obs, window.terminated]
+    rows = torch.cat([x[run, :, 0].transpose(0, 1).flatten(1).float() for x in fields], dim=1)
     return [tuple(row) for row in rows.tolist()]
 
 
@@ -50,9 +51,9 @@ def test_samples_are_uniform_over_the_latest_true_transitions(capacity, steps, t
         fields = [obs[..., 0, 0], action[..., 0], reward[..., 0], reached, terminated]
         history.append(torch.stack([field.float() for field in fields], -1))  # [R, E, 5]
         obs = after
-    batch = replay.window(replay.draw(4000, RunKeys(range(R), "test", obs.device).next())).steps
+    window = replay.window(replay.draw(4000, RunKeys(range(R), "test", obs.device).next()))
     for run in range(R):
-        counts = Counter(transitions(batch, run))
+        counts = Counter(transitions(window, run))
         true = [tuple(row) for step in history for row in step[run].tolist()]
         assert set(counts) == set(true[-len(counts) :])
         rows_per_step = 2 * E if time_outs else E
@@ -64,7 +65,9 @@ def test_samples_are_uniform_over_the_latest_true_transitions(capacity, steps, t
 def test_a_learner_sees_exactly_the_steps_that_single_envs_play(limit):
     """So there is no filler step, and a time-out bootstraps from its true last observation."""
     options = {"max_cycles": limit, "max_food_level": 1}
-    collector = Maddpg(one_run(env_options=options, replay_size=2000, scale_obs=False)).collector()
+    collector = learner_for(
+        one_run(env_options=options, replay_size=2000, scale_obs=False)
+    ).collector()
     singles = [ForagingEnv(field_size=(5, 5), max_num_food=1, **options) for _ in range(10)]
     obs = [
         env.reset(seed=seed)[0]
@@ -90,8 +93,13 @@ def test_a_learner_sees_exactly_the_steps_that_single_envs_play(limit):
     assert endings[True, False] > 0
     assert endings[False, True] > 0
     rng = RunKeys([0], "test", torch.device("cpu")).next()
-    batch = collector.replay.window(collector.replay.draw(10_000, rng)).steps
-    assert set(transitions(batch, 0)) == played
+    window = collector.replay.window(collector.replay.draw(10_000, rng))
+    assert set(transitions(window, 0)) == played
+
+
+@cache
+def looking_ahead(steps):
+    return built("maddpg", lookahead=steps, **SMALL)
 
 
 @given(lookahead=st.integers(2, 5), capacity=st.integers(24, 200), seed=st.integers(0, 1000))
@@ -117,7 +125,13 @@ def test_n_step_targets_equal_a_plain_loop_over_what_was_played(lookahead, capac
         return reward + gamma * (after if at_end else target(step + 1, env, left - 1))
 
     places = replay.draw(50, RunKeys([0], "test", torch.device("cpu")).next())
-    batch = replay.window(places, lookahead).transitions(lookahead, torch.tensor(gamma))
-    found = bootstrapped(batch, batch.next_obs[..., 0], torch.tensor(gamma)).flatten().tolist()
+    module, window = looking_ahead(lookahead), replay.window(places, lookahead)
+    observer = Observer(module.spec, replay.layout, by_bounds(np.zeros((2, 1, 1)), runs=1))
+    seen = observer.observation(window.obs, window.first, stateless := window.obs[..., :0])
+    outcome = window.action, window.reward, window.terminated, window.truncated, window.stored
+    steps = observer.batch(seen, window.next_obs, stateless, *outcome, torch.tensor([gamma]))
+    batch = module.transitions(steps.map(lambda x: x[0]))
+    found = module.td_target(batch, batch.next.obs[..., 0])[0].tolist()
+    assert module.td_target(batch, batch.next.obs[0, :, 0]).tolist() == found  # the team's
     pairs = zip(places.step[0].tolist(), places.env[0].tolist(), strict=True)
     assert found == pytest.approx([target(*pair, lookahead) for pair in pairs], abs=1e-6)

@@ -37,13 +37,13 @@ def uninterrupted(tmp_path_factory):
 class Cycling(Greedy):
     """A strategy with state of its own."""
 
-    def __init__(self, setup):
-        super().__init__(setup)
-        self.calls = setup.keep("calls", torch.zeros((), dtype=torch.int64))
+    def __init__(self, spec, config):
+        super().__init__(spec, config)
+        self.register_buffer("calls", torch.zeros((), dtype=torch.int64))
 
-    def act(self, actor, obs, step, rng):
+    def act(self, actor, seen, step):
         self.calls += 1
-        return (self.greedy(actor, obs, rng) + self.calls // 7) % self.layout.actions
+        return (self.greedy(actor, seen) + self.calls // 7) % self.spec.n_actions
 
 
 @pytest.mark.parametrize("env", ["Foraging-5x5-2p-1f-v3", "lbforaging:parallel_env"])
@@ -144,6 +144,11 @@ def test_a_run_that_turns_nan_is_marked_and_harms_no_other(tmp_path):
     assert marl_baselines.report(ruined, threshold=1)["mean"].isna().all()
 
 
+@pytest.fixture(scope="module")
+def sound(tmp_path_factory):
+    return train(tmp_path_factory.mktemp("sound"))
+
+
 def truncate(path):
     path.write_bytes(path.read_bytes()[:-100])
 
@@ -169,8 +174,10 @@ def make_newer(path):
         *[("config.toml", Path.unlink, c, "no run folder") for c in ("resume", "plot", "watch")],
     ],
 )
-def test_a_damaged_folder_is_named_and_left_alone(tmp_path, capsys, file, damage, command, cause):
-    train(tmp_path)
+def test_a_damaged_folder_is_named_and_left_alone(
+    sound, tmp_path, capsys, file, damage, command, cause
+):
+    shutil.copytree(sound.path, tmp_path, dirs_exist_ok=True)
     damage(tmp_path / file)
     before = {path: path.read_bytes() for path in tmp_path.rglob("[!.]*.*")}
     name, *flags = command.split()

@@ -3,6 +3,8 @@ import torch
 from scipy import stats
 
 from marl_baselines.engine.rng import RunKeys
+from marl_baselines.functional import gumbel_like
+from support.learning import SMALL, built, called
 
 CPU = torch.device("cpu")
 
@@ -12,9 +14,14 @@ def test_draws_follow_their_distributions():
     uniform = rng.uniform((200_000,))[0]
     assert 0 < uniform.min() < uniform.max() < 1
     assert stats.kstest(uniform, "uniform").pvalue > 1e-3
-    assert stats.kstest(rng.gumbel((1000, 100)).flatten(), "gumbel_r").pvalue > 1e-3
+    assert stats.kstest(rng.normal((1000, 100)).flatten(), "norm").pvalue > 1e-3
     assert stats.chisquare(rng.integers(7, (100_000,))[0].bincount()).pvalue > 1e-3
     assert stats.kstest(rng.integers(2**31, (100_000,))[0] / 2**31, "uniform").pvalue > 1e-3
+
+
+def test_gumbel_noise_from_a_runs_stream_follows_its_distribution():
+    noise = called(built("maddpg", **SMALL), lambda _, x: gumbel_like(x), torch.empty(1000, 100))
+    assert stats.kstest(noise.flatten(), "gumbel_r").pvalue > 1e-3
 
 
 def test_neighbouring_positions_calls_and_seeds_are_independent():

@@ -99,8 +99,9 @@ def test_running_statistics_are_those_of_all_present_agents_so_far(pooled):
         scaling.observe(batch)
     seen, axes = np.where(present, features, np.nan), (1, 2) if pooled else 1
     right = (seen - np.nanmean(seen, axes, keepdims=True)) / np.nanstd(seen, axes, keepdims=True)
-    np.testing.assert_allclose(scaling(obs)[..., :2], np.nan_to_num(right), atol=1e-3)
-    assert torch.equal(scaling(obs)[..., 2:], obs[..., 2:])
+    scaled = scaling(obs.transpose(1, 2)).transpose(1, 2)
+    np.testing.assert_allclose(scaled[..., :2], np.nan_to_num(right), atol=1e-3)
+    assert torch.equal(scaled[..., 2:], obs[..., 2:])
 
 
 def test_rare_values_stay_distinct_and_bounded():
@@ -108,7 +109,9 @@ def test_rare_values_stay_distinct_and_bounded():
     obs[0, :2, 0, 0] = torch.tensor([1.0, 2.0])
     scaling = Standardising((1, 1, 1, 1), lambda _, x: x, None, [], False)
     scaling.observe(obs)
-    assert scaling(obs)[0, :3, 0, 0].tolist() == pytest.approx([2.5, 5, 0], abs=1e-3)
+    assert scaling(obs.transpose(1, 2))[0, 0, :3, 0].tolist() == pytest.approx(
+        [2.5, 5, 0], abs=1e-3
+    )
 
 
 def test_the_unit_of_reward_leaves_out_zeros_and_other_runs():

@@ -219,7 +219,7 @@ def test_a_subclass_of_a_config_is_not_trained_as_its_parent(tmp_path):
     class Mine(config_class("mappo")):
         learner = "mine:Learner"
 
-    with pytest.raises(UserError, match="Mine is not the config of a built-in algorithm"):
+    with pytest.raises(UserError, match="Mine is not the Config of an algorithm"):
         marl_baselines.train(Mine(env=FORAGING, out=tmp_path / "out"))
 
 

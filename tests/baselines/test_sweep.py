@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import tomli_w
 
@@ -46,7 +47,10 @@ def test_finished_work_is_never_redone_when_the_sweep_grows(tmp_path):
     assert policy.stat().st_mtime_ns == written
     assert len(list(grown.policies.iterdir())) == 8
     kept = grown.metrics().query("variant == 'gamma=0.5' and seed == 0 and explore == 'epsilon'")
-    assert kept.reset_index(drop=True).equals(rows)
+    # A column whose figures all happen to be whole is read as integers.
+    pd.testing.assert_frame_equal(
+        kept.reset_index(drop=True), rows, check_dtype=False, check_exact=True
+    )
     assert marl_baselines.resume(grown, quiet=True).metrics().equals(grown.metrics())
 
 

@@ -11,10 +11,11 @@ from safetensors.torch import load_file
 import marl_baselines
 from lbforaging.foraging import ForagingEnv
 from marl_baselines import Greedy, MaddpgConfig
-from marl_baselines.learners.replay.maddpg import Maddpg
+from marl_baselines.functional import sample
+from marl_baselines.networks import AgentNetwork
 from marl_baselines.seeding import derive
 from marl_baselines.training.evaluation import Evaluator
-from support.learning import SIGNAL, STRATEGIES, final, one_run, scores, train
+from support.learning import SIGNAL, STRATEGIES, final, learner_for, one_run, scores, train
 
 
 @pytest.mark.parametrize("explore", STRATEGIES)
@@ -28,28 +29,25 @@ def test_a_strategy_from_outside_trains_its_own_network_in_worker_processes(tmp_
     class Scout(Greedy):
         """Acts by a second actor, which it trains against the critic."""
 
-        def __init__(self, setup):
-            super().__init__(setup)
-            self.scout = setup.network("scout", setup.layout.agents, setup.layout.obs_size)
+        def __init__(self, spec, config):
+            super().__init__(spec, config)
+            self.scout = AgentNetwork(spec, config, spec.n_actions)
 
-        def act(self, actor, obs, step, rng):
-            logits = self.scout.mlp(obs)
-            return (logits + rng.gumbel(logits.shape[1:])).argmax(-1)
+        def act(self, actor, seen, step):
+            return sample(self.scout(seen))
 
-        def learn(self, objective, rng):
-            self.scout.minimise(lambda scout: objective.loss(scout(objective.batch.obs), rng))
+        def update(self, algorithm, batch):
+            loss = batch.sum_over_agents(algorithm.actor_losses(batch, self.scout(batch)))
+            algorithm.minimize(loss, self.scout, lr=self.config.actor_lr)
 
         def modes(self):
-            return {**super().modes(), "scout": lambda _, obs, rng: self.scout.mlp(obs).argmax(-1)}
+            return {**super().modes(), "scout": lambda _, seen: self.scout(seen).argmax(-1)}
 
     marl_baselines.register_strategy("scout", Scout)
     folder = train(tmp_path, explore=["scout"], seeds=2, threads=2, **SIGNAL)
     assert final(folder, "scout") == final(folder) == [1.0, 1.0]
-    assert load_file(tmp_path / "policies/scout-seed1.safetensors")["scout.0.weight"].shape == (
-        2,
-        32,
-        3,
-    )
+    saved = load_file(tmp_path / "policies/scout-seed1.safetensors")
+    assert saved["strategy.scout.head.module.layers.0.weight"].shape == (2, 32, 3)
 
 
 def test_the_run_folder_records_the_job(tmp_path):
@@ -96,7 +94,7 @@ def test_training_leaves_global_state_alone(tmp_path):
 def test_a_score_is_the_team_return_of_each_first_episode(shared):
     options = {"max_food_level": 1, "max_num_food": 2, "max_cycles": 8}
     stack = one_run(eval_episodes=30, env_options=options | {"shared_reward": shared})
-    learner = Maddpg(stack)
+    learner = learner_for(stack)
     mode = learner.modes()[0]._replace(act=lambda obs, rng: torch.full(obs.shape[:3], 5))
     env, expected = ForagingEnv(field_size=(5, 5), **options), []
     for seed in derive(0, "test from 0", 30):

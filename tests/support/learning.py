@@ -8,10 +8,14 @@ from gymnasium.vector import VectorEnv
 
 import marl_baselines
 from marl_baselines import MaddpgConfig
-from marl_baselines.experiment import Run
-from marl_baselines.engine.problem import Problem
+from marl_baselines.batch import Batch, Observation
+from marl_baselines.engine import phases
 from marl_baselines.engine.backend import Backend
-from marl_baselines.nn.batch import Window
+from marl_baselines.engine.observer import spec_of
+from marl_baselines.engine.one_run import build, call
+from marl_baselines.engine.problem import Problem
+from marl_baselines.engine.protocol import learner_of
+from marl_baselines.experiment import Experiment, Run
 from marl_baselines.runs.folder import RunFolder
 
 STRATEGIES = ["gumbel", "epsilon", "central-epsilon", "thompson", "autoregressive"]
@@ -91,7 +95,76 @@ class SignalGame(VectorEnv):
 gymnasium.register("SignalGame-v0", vector_entry_point=SignalGame)
 
 
-def update(learner, batch):
-    """Hand transitions over as a replay does, and return the metrics."""
-    window = Window(batch, torch.zeros_like(batch.terminated[:, :1, None]))
-    return learner.update(window, torch.tensor(0)).metrics
+def learner_for(stack):
+    return learner_of(stack.config)(stack)
+
+
+def built(algorithm, **options):
+    """Return one run's module at step 0, to be called without the engine."""
+    stack = stack_of(Experiment(algorithm, options).runs)
+    module = build(spec_of(stack.task, stack.layout), stack.runs[0])
+    module.step = torch.tensor(0)
+    return module
+
+
+def observation(obs, n_actions, hidden_size=0, **fields):
+    """Return what agents know of `obs` [N, ..., D]. By default, all of them may do anything."""
+    shape = obs.shape[:-1]
+    usual = {
+        "action_mask": torch.ones(*shape, n_actions, dtype=torch.bool),
+        "active": torch.ones(shape, dtype=torch.bool),
+        "first": torch.zeros(shape, dtype=torch.bool),
+        "hidden_state": obs.new_zeros(*shape, hidden_size),
+    }
+    return Observation(obs=obs, **usual | fields)
+
+
+def batch_of(seen, **fields):
+    """Return transitions from `seen`. By default, they earn nothing and lead back to it."""
+    zeros = torch.zeros(seen.active.shape)
+    usual = {
+        "action": zeros.long(),
+        "reward": zeros,
+        "team_reward": zeros[:1],
+        "terminated": zeros.bool(),
+        "truncated": zeros.bool(),
+        "discount": zeros[:1] + 1,
+        "weight": seen.active.float(),
+        "next": seen,
+    }
+    return Batch(**vars(seen) | usual | fields)
+
+
+def seen_by(learner, rows, hidden_state=None):
+    """Return what the agents of a learner's only run make of an environment's rows [N, E, D]."""
+    rows = torch.as_tensor(rows)[None]
+    hidden = torch.zeros(*rows.shape[:-1], learner.algorithm.hidden_size)
+    hidden = hidden if hidden_state is None else hidden_state[None]
+    return learner.observer.observation(rows, torch.tensor(False), hidden).map(lambda x: x[0])
+
+
+def called(module, function, seen, phase="act", key=0, step=0, precision="float32"):
+    """Return `function(module, seen)`, with the random numbers of the engine's stream `key`."""
+    return call(module, function, phase, precision, torch.tensor(key), torch.tensor(step), seen)
+
+
+def update(module, batch, **how):
+    """Hand transitions [N, B] over as a replay buffer does, and return what was logged."""
+    return called(module, phases.learn, batch.map(lambda x: x[:, None]), "update", **how)[0]
+
+
+def layers_of(network):
+    """Return the matrices [copies, outputs, inputs] and the biases of a network's MLP."""
+    layers, copies = network.head.module.layers, network.head.copies
+    pairs = [(layer.weight.detach(), layer.bias.detach()) for layer in layers]
+    return [(w, b) if copies > 1 else (w[None], b[None]) for w, b in pairs]
+
+
+def weights_after(runs, steps, **backend):
+    """Train runs as one stack, and return what each needs to act."""
+    stack = stack_of(runs, **backend)
+    with stack.backend.active():
+        learner = learner_for(stack)
+        learner.collector().advance(steps)
+        assert not stack.notes  # such as that compiling failed
+        return [{name: x.cpu() for name, x in learner.snapshot(run)} for run in range(len(runs))]

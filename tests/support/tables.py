@@ -2,10 +2,10 @@
 
 import marl_baselines
 from marl_baselines.config import config_from
-from marl_baselines.experiment import Experiment
+from marl_baselines.engine.backend import Backend
 from marl_baselines.engine.problem import Problem
 from marl_baselines.engine.protocol import learner_of
-from marl_baselines.engine.backend import Backend
+from marl_baselines.experiment import Experiment
 
 DILEMMA = {"env": "IteratedPrisonersDilemma-v0"}
 
