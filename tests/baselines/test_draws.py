@@ -62,7 +62,8 @@ def test_a_continuous_draw_has_its_law_and_follows_from_the_key_alone(function, 
 )
 def test_a_discrete_draw_has_its_probabilities(function, chances):
     before, sample = torch.get_rng_state(), drawn(function)
-    assert (sample.long().bincount() / SIZE).tolist() == pytest.approx(list(chances), abs=0.012)
+    chances = torch.as_tensor(chances).tolist()
+    assert (sample.long().bincount() / SIZE).tolist() == pytest.approx(chances, abs=0.012)
     assert torch.get_rng_state().equal(before)
 
 

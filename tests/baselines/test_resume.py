@@ -130,6 +130,7 @@ def test_a_run_that_turns_nan_is_marked_and_harms_no_other(tmp_path):
     options = {
         "env": "Poisoned-v0",
         "env_options": {"poisoned": [derive(1, "training")[0] % 2**31]},
+        "actor_lr": 0.02,
     }
     folder, alone = train(tmp_path / "a", seeds=3, **options), train(tmp_path / "b", **options)
     assert final(folder, metric="failed") == [False, True, False]

@@ -111,11 +111,11 @@ class Signs(gymnasium.Env):
         return obs, rewards, True, False, info
 
 
-gymnasium.register("Signs-v0", entry_point=Signs)
+gymnasium.register("UnequalSigns-v0", entry_point=Signs)
 
 
 def test_it_learns_someone_elses_game_with_masks_and_unequal_agents(tmp_path):
-    assert final(train_tables(tmp_path, env="Signs-v0", epsilon_start=0.5)) == [2]
+    assert final(train_tables(tmp_path, env="UnequalSigns-v0", epsilon_start=0.5)) == [2]
 
 
 def test_every_observation_has_a_number_of_its_own():
@@ -135,7 +135,7 @@ def test_every_observation_has_a_number_of_its_own():
     [
         ({"env": "mpe2.simple_spread_v4:parallel_env"}, "must be whole numbers"),
         ({"env": "Foraging-19x19-2p-4f-v4"}, "must be whole numbers"),
-        ({"env": "Signs-v0", "env_options": {"scale": 0.5}}, "must be whole numbers"),
+        ({"env": "UnequalSigns-v0", "env_options": {"scale": 0.5}}, "must be whole numbers"),
         ({"explore": ["thompson"]}, "choose epsilon or central-epsilon"),
         ({"opponent": "maddpg"}, "unknown opponent"),
         ({"opponent": "tabular-iql", "opponent_options": {"steps": 5}}, "unknown option"),

@@ -221,12 +221,12 @@ def test_a_strategys_own_network_learns_from_the_q_values(tmp_path):
         (
             "iql",
             {"recurrent": True, "hidden_state": 16_384, "share": False, "env": MANY},
-            "lower hidden_state",
+            "lower hidden or hidden_state",
         ),
         (
             "ippo",
             {"recurrent": True, "hidden_state": 16_384, "share": False, "env": MANY},
-            "lower hidden_state",
+            "lower hidden or hidden_state",
         ),
         ("ippo", {"minibatches": 3}, "multiple of minibatches"),
         ("qmix", {"env": "Combat-v0"}, "needs Discrete actions"),

@@ -86,4 +86,4 @@ def mean_of_others(x: Tensor, counted: Tensor) -> Tensor:
     """Average [N, ..., F] over the other agents that are `counted` [N, ...], or give 0."""
     weight = counted[..., None].to(x.dtype)
     x = x * weight
-    return (x.sum(0) - x) / (weight.sum(0) - weight).clamp(min=1)
+    return (x.sum(0) - x) * (weight.sum(0) - weight).clamp(min=1).reciprocal()

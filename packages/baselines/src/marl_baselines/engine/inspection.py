@@ -56,8 +56,9 @@ class Inspector(Interceptor):
         if any(x.untyped_storage() not in self.made for x in written_by(op, args, kwargs)):
             self.objects("changes a tensor that is no attribute of its own")
         result = op(*args, **kwargs)
-        for tensor in leaves(result) if not op.is_view or name == "lift_fresh" else ():
-            if (storage := tensor.untyped_storage()) not in self.made:
+        given = [x.untyped_storage() for x in leaves(args) if name != "lift_fresh"]
+        for tensor in leaves(result):
+            if (storage := tensor.untyped_storage()) not in self.made and storage not in given:
                 self.made.add(storage)
                 if any(size % SAMPLES == 0 for size in tensor.shape):
                     self._allocate(storage.nbytes())

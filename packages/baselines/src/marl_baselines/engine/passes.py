@@ -8,6 +8,16 @@ from torch import fx
 aten = torch.ops.aten
 VECTOR = 16  # floats in the widest vector register
 VIEWS = (aten.view.default, aten._unsafe_view.default)
+# Pointwise operators, each with its overload that takes the result's tensor, and that one's name.
+OUT = {
+    **{x.Tensor: (x.out, "out") for x in (aten.add, aten.sub, aten.mul, aten.div)},
+    **{x.default: (x.out, "out") for x in (aten.tanh, aten.sigmoid, aten.exp, aten.neg, aten.sqrt)},
+    **{
+        x.default: (x.grad_input, "grad_input")
+        for x in (aten.threshold_backward, aten.tanh_backward, aten.sigmoid_backward)
+    },
+    aten.where.self: (aten.where.self_out, "out"),
+}
 
 
 def _calls(graph: fx.Graph, *targets: object) -> list[fx.Node]:
@@ -45,11 +55,33 @@ def without_products_by_one(graph: fx.Graph) -> None:
             node.replace_all_uses_with(node.all_input_nodes[0])
 
 
+def in_place(graph: fx.Graph) -> None:
+    """Let each pointwise operator overwrite an argument that is not read again, and is in cache."""
+    graph.eliminate_dead_code()
+    last_reader = {x.meta.get("maker"): node for node in graph.nodes for x in node.all_input_nodes}
+    for node in graph.nodes:
+        if (op := node.target) not in OUT:
+            continue
+        makers = [x.meta.get("maker") for x in node.all_input_nodes]
+        for x, maker in zip(node.all_input_nodes, makers, strict=True):
+            is_free = maker is not None and last_reader[maker] is node and makers.count(maker) == 1
+            if is_free and all(x.meta[k] == node.meta.get(k) for k in ("shape", "dtype", "layout")):
+                node.target, name = OUT[op]
+                node.update_kwarg(name, x)
+                break
+
+
 def for_compiling(graph: fx.Graph) -> None:
     for_any_strides(graph)
     for node in _calls(graph, aten.as_strided.default):  # see `in_memory`
         with graph.inserting_before(node):
             node.update_arg(0, graph.call_method("contiguous", (node.args[0],)))
+    for node in _calls(graph, aten.constant_pad_nd.default):
+        if node.meta["dtype"] == torch.bool:  # Inductor's C++ for this may not compile
+            with graph.inserting_before(node):
+                numbers = graph.call_method("float", (node.args[0],))
+                padded = graph.call_function(node.target, (numbers, *node.args[1:]))  # type: ignore[arg-type]
+                node.replace_all_uses_with(graph.call_method("bool", (padded,)))
     for node in _calls(graph, aten.addmm.default):  # or the bias is copied into every row first
         if not node.kwargs:
             with graph.inserting_before(node):

@@ -59,6 +59,7 @@ class Program:
             return self._function()
         recording = record(self._function, static=True)
         passes.without_products_by_one(recording.graph)
+        passes.in_place(recording.graph)
         self._call = partial(_replay, recording.module().forward, recording.inputs)
         return recording.output  # type: ignore[no-any-return]
 

@@ -131,3 +131,5 @@ class _Recorder(Interceptor):
                 layout = tuple(tensor.shape), tensor.stride(), tensor.storage_offset()
                 node = self.graph.call_method("as_strided", (maker, *layout))
         self.note(tensor, node)
+        if storage not in self.outside:
+            node.meta |= {"maker": maker, "layout": (tensor.stride(), tensor.storage_offset())}

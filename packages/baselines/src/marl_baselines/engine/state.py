@@ -23,6 +23,8 @@ def slots(module: nn.Module) -> dict[str, Slot]:
     found, seen = dict[str, Slot](), set(map(id, module.modules()))
     for prefix, part in module.named_modules():
         own = [name for name in vars(part) if name not in _BOOKKEEPING]
+        if isinstance(part, nn.RNNBase):  # it caches a list of its weights
+            own = [name for name in own if not name.startswith("_flat_weight")]
         found |= dict(walk(vars(part), own, f"{prefix}." if prefix else "", seen))
     found.pop("step", None)  # the engine hands an algorithm that with each call
     return found

@@ -137,7 +137,7 @@ class _Limit(Interceptor):
         if self.bytes > MOST_STATE:
             raise UserError(
                 f"a run's networks need over {MOST_STATE / 2**30:.0f} GiB, which is the limit; "
-                "lower hidden, or choose a smaller network or environment"
+                "lower hidden or hidden_state, or choose a smaller network or environment"
             )
         return op(*args, **kwargs)
 

@@ -62,6 +62,9 @@ class Encoder(nn.Module):
         super().__init__()
         self.flags = flags and spec.masked
         kind = find("network", config.network, NETWORKS)
+        # A config from elsewhere must not call just anything.
+        if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
+            raise UserError(f"the network {config.network} must be a subclass of torch.nn.Module")
 
         def make() -> nn.Module:
             try:
@@ -85,8 +88,6 @@ class Encoder(nn.Module):
 
 def _features_of(module: Any, spec: EnvSpec) -> int:
     """Call an encoder once, which also gives lazy modules their shapes."""
-    if not isinstance(module, nn.Module):
-        raise UserError(f"it must be a torch.nn.Module, got {type(module).__name__}")
     with torch.no_grad():
         features = module.eval()(_zeros(spec.observation_space))
     if not isinstance(features, Tensor) or features.shape[:-1] != (TRIAL_BATCH,):

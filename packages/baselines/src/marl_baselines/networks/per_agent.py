@@ -37,6 +37,10 @@ class PerAgent(nn.Module):
         shape = first.shape[: first.dim() - 1 if batch_dims is None else 1 + batch_dims]
         weights = _tensors(self.module)
         if self.copies == 1 or not weights:
+            if torch.compiler.is_exporting() and len(shape) == 2:
+                # it can split [B * N], but not [N * B], for any B
+                outputs = self.module(*tree_map(lambda x: x.transpose(0, 1).flatten(0, 1), inputs))
+                return tree_map(lambda x: x.unflatten(0, shape[::-1]).transpose(0, 1), outputs)
             outputs = self.module(*tree_map(lambda x: x.flatten(0, len(shape) - 1), inputs))
             return tree_map(lambda x: x.unflatten(0, shape), outputs)
         if agents != ALL:

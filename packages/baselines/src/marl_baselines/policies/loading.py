@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from marl_baselines.engine.backend import Backend
+from marl_baselines.engine.learner import NeuralLearner
 from marl_baselines.engine.problem import Problem
 from marl_baselines.engine.protocol import Learner, learner_of
 from marl_baselines.envs.lookup import find_task
@@ -11,6 +12,7 @@ from marl_baselines.errors import UserError, unknown
 from marl_baselines.experiment import Run, env_key
 from marl_baselines.migrations.tensors import load_snapshot
 from marl_baselines.runs.folder import RunFolder
+from marl_baselines.runs.tensor_file import read_notes
 from marl_baselines.training.environments import check_unchanged
 
 
@@ -54,4 +56,6 @@ def restored(
     learner = learner_of(config)(Problem.of(config, trial).stack(runs, Backend()))
     for index, (file, row) in enumerate(folder.saved_policies(runs)):
         load_snapshot(file, learner, index, row)
+        if isinstance(learner, NeuralLearner):  # a mode may follow a schedule
+            learner.step[index] = read_notes(file)["step"]
     return learner

@@ -100,7 +100,7 @@ class Policy(nn.Module):
         return self._one(obs, info, terminated, truncated)
 
     def _batch(self, rows: Tensor, hidden_state: Tensor | None) -> Any:
-        rows = rows.transpose(0, 1)[None]  # [1, N, B, D]
+        rows = _by_agent(rows)
         if self.algorithm is None:
             return in_env_units(self._codec, self._mode.act(rows, self._keys.next())[0].T)
         if self.hidden_size and hidden_state is None:
@@ -108,7 +108,7 @@ class Policy(nn.Module):
                 "this policy is recurrent, so a batch needs hidden_state=, which is "
                 f"torch.zeros(B, {self.layout.agents}, {self.hidden_size}) at an episode's start"
             )
-        before = rows[..., :0] if hidden_state is None else hidden_state.transpose(0, 1)[None]
+        before = rows[..., :0] if hidden_state is None else _by_agent(hidden_state)
         seen = self._observer.observation(rows, (before == 0).all(-1), before).map(lambda x: x[0])
         with torch.no_grad():
             action, after = phases.act_in(self.mode)(self.algorithm, seen)
@@ -167,6 +167,11 @@ class Policy(nn.Module):
 
     def _choose(self, rows: Tensor) -> Tensor:
         return self._mode.act(rows[None, :, None], self._keys.next())[0, :, 0]
+
+
+def _by_agent(x: Tensor) -> Tensor:
+    """Map [B, N, F] to [1, N, B, F]. A mere view would tie an exported policy to one batch size."""
+    return torch.stack(x.unbind(1))[None]
 
 
 def _drop_training_state(algorithm: Algorithm) -> None:

@@ -107,7 +107,7 @@ def _typed(table: pd.DataFrame) -> pd.DataFrame:
     for name in map(str, table):
         cells, kind = table[name], TYPES.get(name, float)
         if is_numeric_dtype(cells):
-            columns[name] = cells.to_numpy(TYPES.get(name))
+            columns[name] = cells.to_numpy(kind)
         elif name not in TYPES and not cells.astype(str).str.match(r"[-+]?\d").any() and len(cells):
             columns[name] = cells.to_numpy()  # someone's remarks
         else:
