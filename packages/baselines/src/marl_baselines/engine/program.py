@@ -19,6 +19,8 @@ _INDUCTOR_OPTIONS: dict[str, Any] = {
     "pattern_matcher": False,  # it would undo `passes.for_compiling`
     "triton.autotune_pointwise": False,  # it would copy the replay, and vary from run to run
 }
+# One allocation a call, and no Python between its kernels. On a GPU, a CUDA graph sees to both.
+_CPU_OPTIONS = {"memory_planning": True, "cpp_wrapper": True}
 PLAIN_CALLS = 2  # before recording. The first may set up state
 
 
@@ -68,7 +70,7 @@ class Program:
         recording = record(self._function, dry=True)
         passes.for_compiling(recording.graph)
         module, inputs = recording.module(), [x.detach() for x in recording.inputs]
-        options = _INDUCTOR_OPTIONS | {"memory_planning": not self._on_gpu}  # one allocation a call
+        options = _INDUCTOR_OPTIONS | ({} if self._on_gpu else _CPU_OPTIONS)
         compiled = torch.compile(module.forward, fullgraph=True, dynamic=False, options=options)
         self._call = lambda: cast("Tensor", compiled(*inputs)[0])
         try:
