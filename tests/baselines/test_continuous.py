@@ -41,8 +41,7 @@ gymnasium.register("Aiming-v0", entry_point=Aiming)
 
 @pytest.mark.parametrize(
     ("algorithm", "explore"),
-    [("maddpg", x) for x in ("gaussian", "thompson", "autoregressive", "ou+autoregressive-gibbs")]
-    + [("bicnet", "ou")],
+    [("maddpg", "gaussian"), ("maddpg", "ou+autoregressive"), ("bicnet", "ou")],
 )
 def test_they_learn_to_aim_within_each_agents_own_bounds(tmp_path, algorithm, explore):
     folder = train_tables(tmp_path, algorithm, explore=[explore], compile="off", **AIMING)

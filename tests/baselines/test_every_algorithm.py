@@ -98,11 +98,9 @@ def test_a_recording_equals_plain_calls_to_the_last_bit(monkeypatch, algorithm, 
     torch.testing.assert_close(replayed, weights_after(runs, 100), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("algorithm", ["masac", "mappo"])
-def test_compiled_equals_eager(algorithm):
-    runs = two_runs(
-        algorithm, dict(CASES)[algorithm] | ({"rollout": 2} if algorithm == "mappo" else {})
-    )
+def test_compiled_equals_eager():
+    """Compiling is slow, so one algorithm stands for all. Its masks once broke the compiler."""
+    runs = two_runs("iql", REPLAY | {"batch_size": 64, "hidden": (8,)})
     compiled, eager = weights_after(runs, STEPS, compiled=True), weights_after(runs, STEPS)
     torch.testing.assert_close(compiled, eager, rtol=0, atol=1e-4)
 

@@ -13,6 +13,13 @@ from marl_baselines.reproductions import REPRODUCTIONS
 from marl_baselines.reproductions.thesis import claims
 from marl_baselines.runs.folder import RunFolder
 
+SOME_TASKS = {
+    "thesis": ["8x8-2f", "10x10-4f"],
+    "exploration": ["4x4-3p-1f-coop"],
+    "combat": ["zealot", "dropships"],
+    "switch": ["dial", "rial"],
+}
+
 
 def stamps(out):
     return {path: path.stat().st_mtime_ns for path in out.glob("*/metrics.csv")}
@@ -20,7 +27,8 @@ def stamps(out):
 
 @pytest.mark.parametrize("name", REPRODUCTIONS)
 def test_a_smoke_test_writes_pictures_and_results_and_judges_nothing(name, tmp_path):
-    results = reproduce(name, scale="smoke", out=tmp_path, threads=1, quiet=True)
+    tasks = SOME_TASKS.get(name, ())
+    results = reproduce(name, scale="smoke", out=tmp_path, tasks=tasks, threads=1, quiet=True)
     assert json.loads((tmp_path / "results.json").read_text()) == results
     assert {tuple(result) for result in results} == {("name", "value", "reference", "holds")}
     assert {result["holds"] for result in results} == {None}

@@ -9,8 +9,8 @@ import tomli_w
 from marl_baselines.runs.tensor_file import read_notes
 from support.learning import SMALL
 
-LONG = SMALL | {"steps": 6_000, "eval_interval": 400, "checkpoint_seconds": 0.0}
-LONG |= {"explore": ["autoregressive"], "seeds": 2, "threads": 2}
+LONG = SMALL | {"steps": 6_000, "eval_interval": 600, "checkpoint_seconds": 0.0}
+LONG |= {"explore": ["central-epsilon"], "seeds": 2, "threads": 2}
 
 
 def start(*words, **options):

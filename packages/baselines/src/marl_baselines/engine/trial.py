@@ -139,6 +139,8 @@ class _Limit(Interceptor):
                 f"a run's networks need over {MOST_STATE / 2**30:.0f} GiB, which is the limit; "
                 "lower hidden or hidden_state, or choose a smaller network or environment"
             )
+        if self.bytes > MOST_STATE // 16 and op is torch.ops.aten.uniform_.default:
+            return args[0]  # a trial needs no good weights, and these may be refused yet
         return op(*args, **kwargs)
 
 
