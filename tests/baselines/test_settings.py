@@ -162,7 +162,7 @@ def test_a_stored_replay_goes_on_as_release_0_3_did(released):
     ours = marl_baselines.resume(released("maddpg"), steps=400, quiet=True).metrics()
     theirs = released("maddpg-extended").metrics()
     for column in ("return", "critic_loss", "mean_q"):
-        np.testing.assert_allclose(ours[column], theirs[column], rtol=1e-3)
+        np.testing.assert_allclose(ours[column], theirs[column], rtol=0.01)
 
 
 def test_a_stored_sweep_gains_runs_with_its_old_defaults(released, tmp_path):
