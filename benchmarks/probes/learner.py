@@ -8,10 +8,10 @@ import numpy as np
 from timing import answer, arguments, best_rate
 from torch.utils.flop_counter import FlopCounterMode
 
-from marl_baselines.experiment import Experiment
+from marl_baselines.engine.backend import Backend
 from marl_baselines.engine.problem import Problem
 from marl_baselines.engine.protocol import learner_of
-from marl_baselines.engine.backend import Backend
+from marl_baselines.experiment import Experiment
 
 options = arguments()
 algorithm, timed, settled = options.pop("algorithm"), options.pop("timed"), options.pop("settled")
@@ -33,7 +33,7 @@ def environments_alone(stack):
     envs.reset(stack.seeds, "timing")
     shape, rng = (10, *envs.shape[:3]), np.random.default_rng(0)
     actions = rng.integers(layout.actions, size=shape)
-    if layout.continuous:
+    if not layout.discrete:
         actions = rng.uniform(-1, 1, (*shape, layout.actions))
     return lambda: len([envs.step(joint) for joint in actions]) * len(runs) * stack.config.envs
 

@@ -4,10 +4,10 @@ import time
 
 from timing import answer, arguments
 
-from marl_baselines.experiment import Experiment
+from marl_baselines.engine.backend import Backend
 from marl_baselines.engine.problem import Problem
 from marl_baselines.engine.protocol import learner_of
-from marl_baselines.engine.backend import Backend
+from marl_baselines.experiment import Experiment
 
 SETTLED, TURN, TURNS = 20_000, 5_000, 60
 

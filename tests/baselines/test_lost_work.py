@@ -10,8 +10,8 @@ import torch
 
 import marl_baselines
 from marl_baselines import UserError
-from marl_baselines.errors import Stopped
 from marl_baselines.engine.replay import Replay
+from marl_baselines.errors import Stopped
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.tensor_file import load_tensors, read_notes, save_tensors
 from marl_baselines.training import driver

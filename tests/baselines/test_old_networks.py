@@ -14,8 +14,8 @@ import pytest
 import torch
 
 import marl_baselines
+from marl_baselines.engine.loading import restored
 from marl_baselines.envs.stacked import StackedEnvs
-from marl_baselines.policies.loading import restored
 from marl_baselines.runs.folder import RunFolder
 
 ARCHIVES = {x: Path(__file__).parent / f"networks-of-format-{x}.zip" for x in (2, 3)}

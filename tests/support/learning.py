@@ -14,7 +14,7 @@ from marl_baselines.engine.backend import Backend
 from marl_baselines.engine.observer import spec_of
 from marl_baselines.engine.one_run import build, call
 from marl_baselines.engine.problem import Problem
-from marl_baselines.engine.protocol import learner_of
+from marl_baselines.engine.protocol import make_learner
 from marl_baselines.experiment import Experiment, Run
 from marl_baselines.runs.folder import RunFolder
 
@@ -96,7 +96,7 @@ gymnasium.register("SignalGame-v0", vector_entry_point=SignalGame)
 
 
 def learner_for(stack):
-    return learner_of(stack.config)(stack)
+    return make_learner(stack)
 
 
 def built(algorithm, **options):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from marl_baselines.config import make_config
 from marl_baselines.config.base import PerRun
-from marl_baselines.config.neural import TeamConfig
+from marl_baselines.config.neural import CentralConfig, TeamConfig
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.registry import register_strategy
 
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 __version__ = "0.4.0"
 __all__ = [
     "Batch",
+    "CentralConfig",
     "EnvSpec",
     "Greedy",
     "MaddpgConfig",

@@ -71,7 +71,12 @@ class Observation:
 
     @property
     def state(self) -> Tensor:
-        """[B, S]: all agents' observations, flattened and joined."""
+        """[B, S]: the environment's global state, or else all agents' observations, joined.
+
+        Only updates get the environment's. With turns it is [N, B, S], as on each agent's turn.
+        """
+        if (state := self.extras.get("state")) is not None:
+            return state if "turn" in self.extras else state[0]
         return join_agents(flatten_obs(self.obs, self.active.dim()))
 
     def map(self, function: Callable[[Tensor], Tensor]) -> Self:
@@ -91,7 +96,7 @@ class Batch(Observation):
     """Transitions: an observation, the action taken there, and what followed."""
 
     action: Tensor
-    """[N, B] indices, or [N, B, A] continuous actions."""
+    """[N, B] indices if actions are discrete, and else [N, B, A] as `EnvSpec` describes."""
     reward: Tensor
     """[N, B]: the reward that each agent learns from."""
     team_reward: Tensor
@@ -101,7 +106,7 @@ class Batch(Observation):
     truncated: Tensor
     """[N, B] bool: the agent's episode was cut short, so its target still bootstraps."""
     discount: Tensor
-    """[1, B]: gamma to the power of the steps from this observation to `next`."""
+    """[1, B]: gamma to the power of the steps up to `next`. With turns, [N, B] by an agent's own."""
     weight: Tensor
     """[N, B]: of each loss. It is 0 for inactive agents, and includes importance weights."""
     next: Observation

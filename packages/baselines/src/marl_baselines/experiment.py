@@ -18,6 +18,7 @@ LONGEST_KEY = 200
 ENV_OPTION = "env_options."  # starts the name of a grid's axis over an environment's option
 # These say how the whole experiment runs or what it repeats, so a grid cannot vary them.
 FIXED = ("explore", "seeds", "first_seed", "out", "device", "threads", "keep_state", "tensorboard")
+AUTOMATIC = ("preset", "reward", "critic_input")  # these follow from others if they are `auto`
 
 Options = Mapping[str, Any]
 
@@ -106,7 +107,11 @@ class Experiment:
 
     def bases(self, given: Options) -> tuple[str, str]:
         """Return a point's keys in `derived`: that of its environment, and that of its steps."""
-        names = ["preset", "opponent", *["reward"] * ("reward" in self.grid)]
+        names = [
+            "preset",
+            "opponent",
+            *(x for x in ("reward", "teams", "snapshots") if x in self.grid),
+        ]
         more = described({x: given[x] for x in names if not _is_open(given, x)})
         game = env_key(given.get("env"), given.get("env_options", {}))
         steps = given["steps"] if "steps" in given else config_class(self.algorithm).steps
@@ -166,7 +171,9 @@ class Experiment:
                 for basis, names in zip(bases, followers, strict=True):
                     unset = [x for x in names if _is_open(given, x) or x == "opponent_options"]
                     unset = [x for x in unset if x != "opponent_options" or x not in self.grid]
-                    derived[basis] = {x: values[x] for x in unset if values[x] not in (None, {})}
+                    derived[basis] = {
+                        x: values[x] for x in unset if values[x] not in (None, {}, [])
+                    }
         options = self.config.options() | {"out": None}
         for name in (*followers[0], *followers[1]):
             if _is_open(self.options, name):
@@ -194,7 +201,9 @@ class Experiment:
 
 def _is_open(given: Options, name: str) -> bool:
     """Say whether an option is left to follow from others."""
-    return given.get(name) is None or (name in ("preset", "reward") and given[name] == "auto")
+    if name in ("teams", "groups"):
+        return not given.get(name)
+    return given.get(name) is None or (name in AUTOMATIC and given[name] == "auto")
 
 
 def env_key(env: Any, options: Any) -> str:

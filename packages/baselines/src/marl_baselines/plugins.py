@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
 from marl_baselines.errors import UserError, cause_of, unknown
 
-# Classes that were handed over in Python, by name. A script's or a notebook's cannot be imported.
+# Classes and factories that were handed over in Python, by name. A script's or a notebook's cannot be imported.
 GIVEN: dict[str, Any] = {}
 
 
@@ -17,6 +18,20 @@ def name_of(kind: type, built_in: Mapping[str, str]) -> str:
     if kind.__module__ == "__main__" or "<locals>" in kind.__qualname__:
         GIVEN[path] = kind
     return next((name for name, where in built_in.items() if where == path), path)
+
+
+def factory_name(factory: Any) -> tuple[str, dict[str, Any]]:
+    """Return the name under which an environment's factory is found, and its partial's options."""
+    options = {}
+    if isinstance(factory, partial) and not factory.args:
+        factory, options = factory.func, factory.keywords
+    if not getattr(factory, "__name__", "").isidentifier():
+        raise UserError(
+            "env must be a function or a class with a name, or a partial of one with keywords, so "
+            f"that a run folder can record it, got {factory!r:.100}"
+        )
+    GIVEN[name := name_of(factory, {})] = factory
+    return name, options
 
 
 def find(what: str, name: str, built_in: Mapping[str, str]) -> Any:

@@ -57,7 +57,7 @@ class Algorithm(nn.Module):
     def __init__(self, spec: EnvSpec, config: Any) -> None:
         super().__init__()
         self.spec, self.config = spec, config
-        self.actions = actions_of(spec.continuous, spec.n_actions)
+        self.actions = actions_of(spec)
         self.logged: dict[str, Tensor] = {}
 
     def act(self, seen: Observation) -> Tensor | tuple[Tensor, Tensor]:

@@ -15,7 +15,6 @@ from marl_baselines.algorithms.off_policy import DdpgConfig, OffPolicy, ReplaySi
 from marl_baselines.batch import Batch, Observation
 from marl_baselines.config.base import Count, Envs, Names, PerRun, Positive, Rate, Steps, Weight
 from marl_baselines.config.neural import BatchSize, Width
-from marl_baselines.errors import UserError
 from marl_baselines.functional import logit_size, mask_illegal, mean_of_others
 from marl_baselines.networks import Encoder, PerAgent, Target, linear
 from marl_baselines.spec import EnvSpec
@@ -66,7 +65,7 @@ class BicNet(OffPolicy):
     @dataclass(frozen=True, kw_only=True)
     class Config(DdpgConfig):
         strategies = ("ou", "gaussian", "epsilon", "central-epsilon")
-        cooperative = True
+        cooperative, takes_actions = True, ("continuous",)
 
         explore: Names = ("ou",)
         envs: Envs = 64
@@ -87,10 +86,6 @@ class BicNet(OffPolicy):
 
     def __init__(self, spec: EnvSpec, config: Config) -> None:
         super().__init__(spec, config)
-        if not spec.continuous:
-            raise UserError(
-                f"bicnet needs continuous actions, and {spec.name} has none; try commnet"
-            )
         self.communicates = config.channel != "none"
         self.actor = TeamNetwork(spec, config, 0, spec.n_actions)
         self.critic = TeamNetwork(spec, config, spec.n_actions, 1)

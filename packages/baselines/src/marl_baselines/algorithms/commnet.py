@@ -17,18 +17,12 @@ from torch import Tensor, nn
 from marl_baselines.algorithms.base import Act
 from marl_baselines.algorithms.on_policy import OnPolicy
 from marl_baselines.batch import Batch, Observation
-from marl_baselines.config.base import PerRun, Positive, Rate, ScheduleEnd, Weight
+from marl_baselines.config.base import EVERY_KIND, PerRun, Positive, Rate, ScheduleEnd, Weight
 from marl_baselines.config.neural import Widths
 from marl_baselines.errors import UserError
-from marl_baselines.functional import (
-    entropy,
-    gather,
-    linear_schedule,
-    mask_illegal,
-    mean_of_others,
-    sample,
-)
+from marl_baselines.functional import linear_schedule, mean_of_others
 from marl_baselines.networks import Encoder, PerAgent, linear
+from marl_baselines.networks.distributions import Categorical
 from marl_baselines.spec import EnvSpec
 
 
@@ -56,7 +50,7 @@ class Controller(nn.Module):
                 else nn.RNNCell(size, width, nonlinearity=config.activation)
             )
             self.cell = PerAgent(lambda: cell, copies=1)
-        self.heads = linear(width, spec.n_actions + 1, std=0.01)
+        self.heads = linear(width, spec.n_actions + spec.n_continuous + 1, std=0.01)
 
     def layers(self, *sizes: int) -> nn.Sequential:
         gain, activation = (2**0.5, nn.ReLU) if self.config.activation == "relu" else (1.0, nn.Tanh)
@@ -99,7 +93,7 @@ class CommNet(OnPolicy):
 
     @dataclass(frozen=True, kw_only=True)
     class Config(OnPolicy.Config):
-        cooperative = True
+        cooperative, takes_actions = True, EVERY_KIND
 
         hidden: Widths = (32,)
         """Widths of the layers of one hop. The last is that of the hidden state."""
@@ -134,7 +128,7 @@ class CommNet(OnPolicy):
         """The step at which the entropy coefficient reaches 0. By default, the last."""
 
         def scheduled(self) -> Self:
-            return replace(self, entropy_steps=self.entropy_steps or self.steps)
+            return replace(super().scheduled(), entropy_steps=self.entropy_steps or self.steps)
 
     def __init__(self, spec: EnvSpec, config: Config) -> None:
         super().__init__(spec, config)
@@ -152,13 +146,16 @@ class CommNet(OnPolicy):
     def has_one_reward(self) -> bool:
         return super().has_one_reward or self.config.team_reward
 
+    def policy(self, outputs: Tensor, seen: Observation) -> Categorical:
+        return self.actions.distribution(self.actions.mask(outputs[..., :-1], seen))
+
     def act(self, seen: Observation) -> tuple[Tensor, Tensor]:
         outputs, hidden_state = self.controller(seen)
-        return sample(mask_illegal(outputs[..., :-1], seen.action_mask)), hidden_state
+        return self.policy(outputs, seen).sample(), hidden_state
 
     def greedy(self, seen: Observation) -> tuple[Tensor, Tensor]:
         outputs, hidden_state = self.controller(seen)
-        return mask_illegal(outputs[..., :-1], seen.action_mask).argmax(-1), hidden_state
+        return self.actions.greedy(self.actions.mask(outputs[..., :-1], seen)), hidden_state
 
     def modes(self) -> dict[str, Act]:
         return {"sampled": self.act, "greedy": self.greedy}
@@ -180,18 +177,18 @@ class CommNet(OnPolicy):
         else:
             outputs, _ = self.controller(batch)
         logits, baseline = outputs[..., :-1], outputs[..., -1]
-        log_probs = mask_illegal(logits, batch.action_mask).log_softmax(-1)
+        policy = self.policy(outputs, batch)
         if config.supervised:
-            losses = -gather(log_probs, batch.extras["target"])
+            losses = -policy.log_prob(batch.extras["target"])
         else:
             error = batch.extras["returns"] - baseline
             advantage = (error - batch.mean(error) if config.centre else error).detach()
             coefficient = linear_schedule(config.entropy, 0.0, self.step, config.entropy_steps)
             losses = (
-                -gather(log_probs, batch.action) * advantage
+                -policy.log_prob(batch.action) * advantage
                 + config.baseline_weight * error.square()
                 + config.logit_penalty * logits.square().mean(-1)
-                - coefficient * entropy(log_probs)
+                - coefficient * policy.entropy()
             )
         self.log(actor_loss=(loss := batch.mean(losses)))
         return loss

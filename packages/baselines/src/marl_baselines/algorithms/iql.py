@@ -13,7 +13,6 @@ from marl_baselines.algorithms.off_policy import Lookahead, OffPolicy, OneRateCo
 from marl_baselines.batch import Batch
 from marl_baselines.config.base import Fraction, OnlyWith, PerRun, Positive, Rate
 from marl_baselines.config.neural import BatchSize, Length, TeamConfig, Widths
-from marl_baselines.functional import gather
 from marl_baselines.networks import AgentNetwork, Target
 from marl_baselines.spec import EnvSpec
 
@@ -25,6 +24,7 @@ class Iql(OffPolicy):
 
     @dataclass(frozen=True, kw_only=True)
     class Config(OneRateConfig, TeamConfig):
+        takes_actions, takes_turns = ("discrete", "multi-discrete"), True
         refused = (
             (
                 "gumbel",
@@ -61,8 +61,9 @@ class Iql(OffPolicy):
         """Return each agent's Q(o, a), and its double Q-estimate of the next value, both [N, B]."""
         q = self.actor(batch, dropout_masks=self.strategy.dropout_masks(batch))
         with torch.no_grad():
-            next_q = gather(self.target_actor(batch.next), self.logits(batch.next).argmax(-1))
-        return gather(q, batch.action), next_q
+            best = self.actions.greedy(self.logits(batch.next))
+            next_q = self.actions.value(self.target_actor(batch.next), best)
+        return self.actions.value(q, batch.action), next_q
 
     def td_loss(self, batch: Batch, q: Tensor, target: Tensor) -> Tensor:
         """Return the mean squared TD error, which is also logged and ranks transitions for PER."""
@@ -80,7 +81,8 @@ class Iql(OffPolicy):
         if self.config.cut_traces and self.config.lookahead > 1:
             later = steps.at(slice(1, None))
             with torch.no_grad():
-                explores = later.active & (later.action != self.logits(later).argmax(-1))
+                best = self.actions.greedy(self.logits(later))
+            explores = later.active & self.actions.differ(later.action, best)
             cut = torch.nn.functional.pad(explores, (0, 0, 0, 1))
             steps = steps.replace(truncated=steps.truncated | cut)
         return super().transitions(steps)

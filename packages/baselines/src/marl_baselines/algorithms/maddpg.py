@@ -12,8 +12,8 @@ from torch import Tensor
 
 from marl_baselines.algorithms.off_policy import DdpgConfig, OffPolicy
 from marl_baselines.batch import Batch, join_agents
-from marl_baselines.config.neural import NormedConfig
-from marl_baselines.functional import logit_size, mask_illegal
+from marl_baselines.config.neural import CentralConfig, NormedConfig
+from marl_baselines.functional import logit_size
 from marl_baselines.networks import AgentNetwork, CentralCritic, Target
 from marl_baselines.networks.per_agent import ALL
 from marl_baselines.spec import EnvSpec
@@ -23,8 +23,8 @@ class Maddpg(OffPolicy):
     """MADDPG (Lowe et al. 2017): an actor and a centralised critic for each agent."""
 
     @dataclass(frozen=True, kw_only=True)
-    class Config(DdpgConfig, NormedConfig):
-        pass
+    class Config(DdpgConfig, NormedConfig, CentralConfig):
+        spans_teams = True
 
     def __init__(self, spec: EnvSpec, config: Config) -> None:
         super().__init__(spec, config)
@@ -34,7 +34,7 @@ class Maddpg(OffPolicy):
 
     def critic_loss(self, batch: Batch) -> Tensor:
         """Equation 3.7: the squared TD error, with the target actors' next actions."""
-        next_logits = mask_illegal(self.target_actor(batch.next), batch.next.action_mask)
+        next_logits = self.actions.mask(self.target_actor(batch.next), batch.next)
         next_action = self.actions.encode(self.actions.greedy(next_logits))  # [N, B, A]
         next_q = self.target_critic(batch.next, join_agents(next_action))[..., 0]  # [N, B]
         target = self.td_target(batch, next_q)

@@ -65,6 +65,8 @@ class MeanField(OnPolicy):
 
     @dataclass(frozen=True, kw_only=True)
     class Config(OnPolicy.Config):
+        spans_teams = True
+
         steps: Count = 100_000
         envs: Envs = 4
         rollout: Length = 4

@@ -11,7 +11,16 @@ from torch import Tensor
 
 from marl_baselines.algorithms.base import Act, Algorithm
 from marl_baselines.batch import Batch, Observation, tree_map
-from marl_baselines.config.base import Count, Fraction, OnlyWith, PerRun, Rate, Steps, Weight
+from marl_baselines.config.base import (
+    EVERY_KIND,
+    Count,
+    Fraction,
+    OnlyWith,
+    PerRun,
+    Rate,
+    Steps,
+    Weight,
+)
 from marl_baselines.config.neural import AnnealedConfig, BatchSize
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.autoregressive import Autoregressive, Gibbs
@@ -20,7 +29,6 @@ from marl_baselines.exploration.epsilon import Epsilon
 from marl_baselines.exploration.greedy import Greedy, Mode
 from marl_baselines.exploration.noise import Gaussian
 from marl_baselines.exploration.registry import find_strategies
-from marl_baselines.functional import gather, mask_illegal
 from marl_baselines.networks import AgentNetwork
 from marl_baselines.networks.per_agent import ALL
 
@@ -101,7 +109,7 @@ class ActorCriticConfig(ReplayConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class DdpgConfig(ActorCriticConfig, Gaussian.Config):
-    takes_continuous = True
+    takes_actions = EVERY_KIND
 
     logit_penalty: PerRun[Weight] = 1e-3
     """Weight of the mean squared logit in an actor's loss."""
@@ -134,7 +142,7 @@ class OffPolicy(Algorithm):
         if dropout_masks and not isinstance(self.actor, AgentNetwork):
             raise UserError("a strategy with dropout needs an actor that is an AgentNetwork")
         noise = {"dropout_masks": dropout_masks} if dropout_masks else {}
-        return mask_illegal(self.actor(seen, **noise), seen.action_mask)
+        return self.actions.mask(self.actor(seen, **noise), seen)
 
     def act(self, seen: Observation) -> Tensor | tuple[Tensor, Tensor]:
         return self._follow(partial(self.strategy.act, step=self.step), seen)
@@ -151,7 +159,8 @@ class OffPolicy(Algorithm):
 
         By default this is the cross-entropy with the actor's greedy action. Returns [n, B].
         """
-        return -gather(logits.log_softmax(-1), self.logits(batch)[agents].argmax(-1))
+        best = self.actions.greedy(self.logits(batch)[agents])
+        return -self.actions.distribution(logits).log_prob(best)
 
     def learn(self, steps: Batch) -> None:
         """Make one update from sequences [N, T, B] of the buffer."""
@@ -171,7 +180,7 @@ class OffPolicy(Algorithm):
     def transitions(self, steps: Batch) -> Batch:
         """Join every `lookahead` steps in a row into one transition, within their episode."""
         batch = steps.at(slice(self.sequence))
-        goes_on = torch.ones_like(batch.discount, dtype=torch.bool)  # [1, T, B]
+        goes_on = torch.ones_like(batch.discount, dtype=torch.bool)  # [1 or N, T, B]
         for ahead in range(1, self.config.lookahead):
             later = steps.at(slice(ahead, ahead + self.sequence))
             goes_on = goes_on & ~(later.first[:1] | batch.truncated.any(0))

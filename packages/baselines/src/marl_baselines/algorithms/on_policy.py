@@ -1,8 +1,8 @@
 """Algorithms that learn from their latest few steps."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -38,8 +38,6 @@ class OnPolicy(Algorithm):
         """Adam's learning rate."""
         gamma: PerRun[Fraction] = 0.99
         """The discount factor."""
-        training_options: dict[str, Any] = field(default_factory=dict)
-        """Options of the environment that hold in training alone, such as a curriculum."""
 
         def __post_init__(self) -> None:
             super().__post_init__()
@@ -61,7 +59,9 @@ class OnPolicy(Algorithm):
         """Return the TD(lambda) targets [N, T, E], given the values of `rollout.next`."""
         ends = rollout.terminated, rollout.truncated
         next_value = self.bootstrap(rollout, next_value)
-        return lambda_returns(rollout.reward, next_value, *ends, self.config.gamma, td_lambda)
+        if self.spec.turns:  # a return passes untouched through the steps of a wait
+            td_lambda = torch.where(rollout.next.extras["turn"], td_lambda, 1.0)
+        return lambda_returns(rollout.reward, next_value, *ends, rollout.discount, td_lambda)
 
     def unroll(
         self, step: Callable[[Batch], tuple[Tensor, Tensor]], rollout: Batch, hidden_state: Tensor

@@ -15,10 +15,20 @@ from torch import Tensor, nn
 from marl_baselines.algorithms.base import Act
 from marl_baselines.algorithms.on_policy import OnPolicy
 from marl_baselines.batch import Batch, Observation
-from marl_baselines.config.base import Count, Envs, Fraction, PerRun, Positive, Rate, Weight
-from marl_baselines.config.neural import Length, TeamConfig, Widths
-from marl_baselines.functional import entropy, gather, mask_illegal, ppo_clip, sample
+from marl_baselines.config.base import (
+    EVERY_KIND,
+    Count,
+    Envs,
+    Fraction,
+    PerRun,
+    Positive,
+    Rate,
+    Weight,
+)
+from marl_baselines.config.neural import CentralConfig, Length, TeamConfig, Widths
+from marl_baselines.functional import ppo_clip
 from marl_baselines.networks import AgentNetwork, CentralCritic
+from marl_baselines.networks.distributions import Categorical
 from marl_baselines.networks.value_norm import ValueNorm
 from marl_baselines.spec import EnvSpec
 
@@ -30,6 +40,8 @@ class Ippo(OnPolicy):
 
     @dataclass(frozen=True, kw_only=True)
     class Config(OnPolicy.Config, TeamConfig):
+        takes_actions, takes_turns = EVERY_KIND, True
+
         steps: Count = 5_000_000
         eval_interval: Count = 250_000
         envs: Envs = 256
@@ -52,7 +64,7 @@ class Ippo(OnPolicy):
 
     def __init__(self, spec: EnvSpec, config: Config) -> None:
         super().__init__(spec, config)
-        self.actor = AgentNetwork(spec, config, spec.n_actions, output_gain=OUTPUT_GAIN)
+        self.actor = AgentNetwork(spec, config, self.actions.n_outputs, output_gain=OUTPUT_GAIN)
         self.critic, self.hidden_size = self.make_critic(), self.actor.hidden_size
         # Rivals' returns lie far apart, and pooled statistics would drown each one's own spread.
         self.value_norm = ValueNorm(spec.n_agents if config.reward == "own" else 1)
@@ -64,16 +76,16 @@ class Ippo(OnPolicy):
         """Return normalised values [N, T, E]. The critic reads the actor's hidden state."""
         return self.critic(seen)[..., 0]  # type: ignore[no-any-return]
 
-    def log_probs(self, seen: Observation) -> Tensor:
-        return mask_illegal(self.actor(seen), seen.action_mask).log_softmax(-1)
+    def policy(self, seen: Observation) -> Categorical:
+        return self.actions.distribution(self.actions.mask(self.actor(seen), seen))
 
     def act(self, seen: Observation) -> tuple[Tensor, Tensor]:
         seen = self.actor.remember(seen)
-        return sample(mask_illegal(self.actor(seen), seen.action_mask)), seen.hidden_state
+        return self.policy(seen).sample(), seen.hidden_state
 
     def greedy(self, seen: Observation) -> tuple[Tensor, Tensor]:
         seen = self.actor.remember(seen)
-        return mask_illegal(self.actor(seen), seen.action_mask).argmax(-1), seen.hidden_state
+        return self.actions.greedy(self.actions.mask(self.actor(seen), seen)), seen.hidden_state
 
     def modes(self) -> dict[str, Act]:
         return {"sampled": self.act, "greedy": self.greedy}
@@ -90,21 +102,21 @@ class Ippo(OnPolicy):
         returns = self.returns(rollout, next_value, self.config.gae_lambda)
         self.value_norm.update(mean(returns), mean(returns.square()))
         advantage = returns - value - mean(returns - value)
-        log_probs = self.log_probs(seen)
-        self.log(mean_value=rollout.mean(returns), policy_entropy=rollout.mean(entropy(log_probs)))
+        policy = self.policy(seen)
+        self.log(mean_value=rollout.mean(returns), policy_entropy=rollout.mean(policy.entropy()))
         return {
             "advantage": advantage / (mean(advantage.square()).sqrt() + 1e-5),
             "target": self.value_norm.normalize(returns),
-            "old_log_prob": gather(log_probs, rollout.action),
+            "old_log_prob": policy.log_prob(rollout.action),
             "critic_hidden_state": seen.hidden_state,
         }
 
     def actor_loss(self, batch: Batch) -> Tensor:
         """Equation 7 of Schulman et al. 2017, with an entropy bonus."""
-        log_probs = self.log_probs(self.actor.unroll(batch))
-        ratio = (gather(log_probs, batch.action) - batch.extras["old_log_prob"]).exp()
+        policy = self.policy(self.actor.unroll(batch))
+        ratio = (policy.log_prob(batch.action) - batch.extras["old_log_prob"]).exp()
         surrogate = ppo_clip(ratio, batch.extras["advantage"], self.config.clip)
-        bonus = self.config.entropy * self.annealing * entropy(log_probs)
+        bonus = self.config.entropy * self.annealing * policy.entropy()
         return batch.sum_over_agents(-(surrogate + bonus))
 
     def critic_loss(self, batch: Batch) -> Tensor:
@@ -121,8 +133,14 @@ class Ippo(OnPolicy):
 class Mappo(Ippo):
     """MAPPO (Yu et al. 2022): PPO, with one critic that sees all agents and values each."""
 
+    @dataclass(frozen=True, kw_only=True)
+    class Config(Ippo.Config, CentralConfig):
+        pass
+
     def make_critic(self) -> nn.Module:
+        if self.spec.turns:  # each agent has its own state to value
+            return CentralCritic(self.spec, self.config)
         return CentralCritic(self.spec, self.config, self.spec.n_agents, copies=1)
 
     def value(self, seen: Observation) -> Tensor:
-        return self.critic(seen)[0].movedim(-1, 0)  # type: ignore[no-any-return]
+        return super().value(seen) if self.spec.turns else self.critic(seen)[0].movedim(-1, 0)

@@ -1,6 +1,6 @@
 """QMIX (Rashid et al. 2018): Q_tot(o, a) = |w2| elu(|W1| (Q_1..Q_N) + b1) + b2.
 
-A hypernetwork gives W1, b1, w2 and b2 from the state, which here is all agents' observations. No
+A hypernetwork gives W1, b1, w2 and b2 from the global state, or from all agents' observations. No
 weight is negative, so the agents' own greedy actions are the team's.
 """
 
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from marl_baselines.algorithms.vdn import Vdn
 from marl_baselines.batch import Batch, Observation, join_agents
-from marl_baselines.config.neural import Width
+from marl_baselines.config.neural import CentralConfig, Width
 from marl_baselines.networks import MLP, Encoder, Target
 from marl_baselines.spec import EnvSpec
 
@@ -21,13 +21,14 @@ class Mixer(nn.Module):
     def __init__(self, spec: EnvSpec, config: "Qmix.Config") -> None:
         super().__init__()
         self.sizes = [spec.n_agents * config.mixing, config.mixing, config.mixing, 1]
-        self.encoder = Encoder(spec, config)
-        widths = spec.n_agents * self.encoder.size, config.hyper, sum(self.sizes)
-        self.hyper = MLP(widths, config.layer_norm)
+        self.encoder = None if spec.env_state_size else Encoder(spec, config)
+        size = spec.n_agents * self.encoder.size if self.encoder else spec.state_size
+        self.hyper = MLP((size, config.hyper, sum(self.sizes)), config.layer_norm)
 
     def forward(self, q: Tensor, seen: Observation) -> Tensor:
         """Mix the agents' values [N, B] into the team's [B]."""
-        w1, b1, w2, b2 = self.hyper(join_agents(self.encoder(seen))).split(self.sizes, dim=-1)
+        state = join_agents(self.encoder(seen)) if self.encoder else seen.state
+        w1, b1, w2, b2 = self.hyper(state).split(self.sizes, dim=-1)
         w1 = w1.abs().unflatten(-1, (len(q), -1)).movedim(-2, 0)  # [N, B, mixing]
         hidden = nn.functional.elu(((q * seen.active)[..., None] * w1).sum(0) + b1)
         return (w2.abs() * hidden).sum(-1) + b2[..., 0]  # type: ignore[no-any-return]
@@ -37,7 +38,7 @@ class Qmix(Vdn):
     """QMIX (Rashid et al. 2018): a monotonic mixture of the agents' Q-values, trained as one."""
 
     @dataclass(frozen=True, kw_only=True)
-    class Config(Vdn.Config):
+    class Config(Vdn.Config, CentralConfig):
         mixing: Width = 32
         """Width of the mixing network."""
         hyper: Width = 64

@@ -15,6 +15,8 @@ class Vdn(Iql):
 
     @dataclass(frozen=True, kw_only=True)
     class Config(Iql.Config):
+        takes_turns = False
+
         def __post_init__(self) -> None:
             super().__post_init__()
             if self.reward == "own":

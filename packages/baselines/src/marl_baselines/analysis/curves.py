@@ -19,6 +19,7 @@ from marl_baselines.config.values import described
 from marl_baselines.errors import UserError, unknown
 from marl_baselines.experiment import Experiment
 from marl_baselines.runs.folder import RunFolder, StrPath
+from marl_baselines.runs.metrics import team_returns
 
 METHOD = ["algorithm", "env", "settings", "explore"]
 LABELS = [*METHOD, "mode"]
@@ -200,7 +201,7 @@ def curves_of(rows: pd.DataFrame, metric: str = "return") -> list[Curves]:
     metrics = [str(x) for x in rows if x not in NOT_METRICS and is_numeric_dtype(rows[x])]
     if metric not in metrics:
         raise unknown("metric", metric, metrics)
-    if metric == "return":
+    if metric == "return" and not team_returns(rows):
         remark = f"returns sum to a constant, so see --metric {OWN_RETURN}"
         note(remark, constant_sum_envs(rows))
     found, remarks = [], defaultdict[str, list[str]](list)

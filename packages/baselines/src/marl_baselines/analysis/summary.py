@@ -15,6 +15,7 @@ from marl_baselines.analysis.notes import collecting
 from marl_baselines.analysis.pictures import drawn, save
 from marl_baselines.analysis.tables import final_row
 from marl_baselines.runs.folder import RunFolder
+from marl_baselines.runs.metrics import team_returns
 
 MOST_NAMED = 5  # in a remark; `marl report` names all
 
@@ -26,11 +27,15 @@ def summarise(folder: RunFolder) -> str:
     with collecting() as notes:
         rows = read_rows(folders)
         rivalry = rows["env"].isin(constant_sum_envs(rows))
-        parts = {"return": rows[~rivalry], OWN_RETURN: rows[rivalry]}
+        has_teams = rows[teams := team_returns(rows)].notna().any(axis=1)
+        rivalry &= ~has_teams
+        parts = {"return": rows[~rivalry & ~has_teams], OWN_RETURN: rows[rivalry]}
+        parts |= {name: rows[rows[name].notna() | rows["failed"]] for name in teams}
         parts = {metric: part for metric, part in parts.items() if len(part)}
         for metric, part in parts.items():
             table = pd.DataFrame(map(final_row, curves_of(part, metric)))
-            lines += [""] * bool(lines) + [formatted(table, "terminal")]
+            title = [f"Team {metric.rpartition('_')[2]}, --metric {metric}:"] * (metric in teams)
+            lines += [*[""] * bool(lines), *title, formatted(table, "terminal")]
     if rivalry.any():
         totals = {f"{round(x, 5) + 0:g}" for x in rows.loc[rivalry, "return"].dropna().unique()}
         total = totals.pop() if len(totals) == 1 else "a constant"

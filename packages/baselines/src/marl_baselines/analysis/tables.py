@@ -18,6 +18,7 @@ from marl_baselines.analysis.curves import (
     read_rows,
 )
 from marl_baselines.analysis.export import suites_of
+from marl_baselines.analysis.notes import collecting
 from marl_baselines.analysis.pairs import compared
 from marl_baselines.analysis.ranges import range_of
 from marl_baselines.analysis.references import references_of
@@ -29,6 +30,7 @@ from marl_baselines.analysis.statistics import (
     mean_interval,
 )
 from marl_baselines.errors import UserError
+from marl_baselines.runs.metrics import team_returns
 
 
 def report(
@@ -45,6 +47,7 @@ def report(
     folders = folders_of(paths)
     logged = read_rows(folders, mode)
     rows = [final_row(x) | _curve_row(x, threshold) for x in curves_of(logged, metric)]
+    rows = with_teams(rows, logged) if metric == "return" else rows
     declared = dict(logged.drop_duplicates("env")[["env", RANGES]].to_numpy().tolist())
     for (env, name), returns in references_of(folders, references, metric).items():
         labels = {"algorithm": "reference", "env": env, "settings": "", "explore": name, "mode": ""}
@@ -62,7 +65,7 @@ def marl_eval_data(
     paths: Folders, mode: str | None = None, *, metric: str = "return"
 ) -> dict[str, Any]:
     """Nest the returns as marl-eval reads them: suite, task, method, run, evaluation."""
-    if not re.fullmatch(r"return(_agent_\d+)?", metric):
+    if not re.fullmatch(r"return(_(agent|team)_\d+)?", metric):
         raise UserError(f"marl-eval holds returns, the team's or an agent's, but not {metric}")
     return suites_of(curves_of(in_main_modes(read_rows(paths, mode)), metric))
 
@@ -71,6 +74,17 @@ def final_row(curves: Curves) -> dict[str, Any]:
     counts = {"seeds": len(curves.seeds) + curves.failed, "failed": curves.failed}
     step = curves.steps[-1] if curves.steps else None
     return curves.labels | counts | {"step": step} | _estimate(curves.final, curves.bounds)
+
+
+def with_teams(table: list[dict[str, Any]], logged: pd.DataFrame) -> list[dict[str, Any]]:
+    """Add each team's final return to the rows of a table, in games of several teams."""
+    for column in team_returns(logged):
+        name = column.removeprefix("return_")
+        with collecting():  # the same remarks have been made on the sum
+            found = curves_of(logged, column)
+        for row, curves in zip(table, found, strict=True):
+            row |= _estimate(curves.final, curves.bounds, name, name)
+    return table
 
 
 def _estimate(

@@ -108,11 +108,16 @@ def watch(
     """
     run = {"explore": explore, "variant": variant}
     policy = marl_baselines.load_policy(folder, seed=seed, mode=mode, **run)
-    returns = marl_baselines.watch(policy, video=video, episodes=episodes, steps=steps, every=every)
+    from marl_baselines.policies.watching import watched  # it imports torch
+
+    earned = watched(policy, video, episodes, steps, every)
+    teams = policy.layout.by_team(earned)
+    returns = teams if teams.size else policy.layout.total(earned)[:, None]
+    shown = (" against ".join(f"{value:.3f}" for value in episode) for episode in returns)
     played = (
         f"{policy.run.explore}, seed {policy.run.seed}, {policy.mode} {policy.run.variant}".strip()
     )
-    print(f"Returns of {played}: {', '.join(f'{value:.3f}' for value in returns)}")
+    print(f"Returns of {played}: {', '.join(shown)}")
     if video:
         print(f"Video: {video}")
 

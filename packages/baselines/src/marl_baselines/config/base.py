@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, TypeA
 from annotated_types import Ge, Gt, Le, MinLen
 
 from marl_baselines.config.presets import chosen_preset, preset_options, tuned_options
+from marl_baselines.config.schedule import options_at, stages_of
 from marl_baselines.config.values import without_numpy
 from marl_baselines.errors import UserError
-from marl_baselines.plugins import GIVEN
+from marl_baselines.plugins import GIVEN, factory_name
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -35,6 +36,7 @@ ScheduleEnd: TypeAlias = Annotated[Count | None, "per run", "schedule"]
 # Unless it is set, it follows from the environment.
 FromEnv: TypeAlias = Annotated[T, "from env"]
 EnvSwitch: TypeAlias = Annotated[bool | None, "from env"]
+EVERY_KIND = ("discrete", "multi-discrete", "continuous", "mixed")  # of action
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ class Config:
     why_no_others: ClassVar[str] = ", which is made for other learners"
     refused: ClassVar[tuple[tuple[str, str], ...]] = ()  # strategies that it cannot use, and why
     takes_layers: ClassVar[bool] = False  # one strategy on top of another
-    takes_continuous: ClassVar[bool] = False
+    takes_actions: ClassVar[tuple[str, ...]] = ("discrete",)  # some of `EVERY_KIND`
+    takes_turns: ClassVar[bool] = False
     takes_crowds: ClassVar[bool] = False  # even those whose agents come and go
     cooperative: ClassVar[bool] = False  # each agent is trained to raise the others' returns
     tabular: ClassVar[bool] = False  # no networks, so no GPU, and one policy file for a whole stack
@@ -63,6 +66,11 @@ class Config:
     """A Gymnasium id, `module:id`, or a PettingZoo factory as `module:parallel_env`."""
     env_options: dict[str, Any] = field(default_factory=dict)
     """Keyword arguments of the environment."""
+    training_options: dict[str, Any] = field(default_factory=dict)
+    """Options of the environment that hold in training alone."""
+    schedule: dict[str, Any] = field(default_factory=dict)
+    """Options of the environment that change in training, as in a curriculum. Each has its values
+    by the steps from which they hold: `level={0:1,500_000:3}`."""
     preset: FromEnv[str] = "auto"
     """Settings that are tuned for a family of environments, and replace these defaults. `auto`
     takes that of `env`, if it has one, and `none` none. `marl list` names them."""
@@ -82,7 +90,8 @@ class Config:
     eval_interval: Count = 50_000
     """Steps between evaluations."""
     eval_episodes: Envs = 50
-    """Episodes per run and mode in an evaluation."""
+    """Episodes per run and mode in an evaluation. Where environments are stepped one by one, the
+    default is lowered until evaluations take a tenth of the job."""
     final_episodes: Episodes = 1_000
     """The same for the last evaluation."""
     eval_length: Annotated[int, Ge(1), Le(100_000)] | None = None
@@ -110,8 +119,12 @@ class Config:
 
     def __post_init__(self) -> None:
         values = vars(self)
+        if callable(self.env):
+            values["env"], given = factory_name(self.env)
+            values["env_options"] = given | self.env_options
         for option in fields(self):
             values[option.name] = _checked(option.name, option.type, values[option.name])
+        values["schedule"] = {name: stages_of(name, x) for name, x in self.schedule.items()}
         values["preset"] = chosen_preset(self.preset, self.env)
         tuned = preset_options(self.preset, self.algorithm)
         values |= {name: value for name, value in tuned.items() if name not in self.given}
@@ -147,7 +160,8 @@ class Config:
     @classmethod
     def env_followers(cls) -> list[str]:
         """Return the options that follow from the environment or its preset, unless set."""
-        return list(dict.fromkeys(cls._marked("from env") + tuned_options(cls.algorithm)))
+        followers = cls._marked("from env") + tuned_options(cls.algorithm)
+        return list(dict.fromkeys([*followers, "eval_episodes", "final_episodes"]))
 
     @classmethod
     def switches(cls) -> dict[str, str]:
@@ -164,6 +178,10 @@ class Config:
         """Return the classes that it names and that were handed over in Python, by name."""
         names = [self.algorithm, getattr(self, "network", ""), *"+".join(self.explore).split("+")]
         return {name: GIVEN[name] for name in names if name in GIVEN}
+
+    def training_options_at(self, step: int) -> dict[str, Any]:
+        """Return the options that the training environments have besides `env_options`."""
+        return self.training_options | options_at(self.schedule, step)
 
     def scheduled(self) -> Self:
         """Return this config with its schedules in steps, and no longer in fractions of `steps`."""

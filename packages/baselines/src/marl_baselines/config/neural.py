@@ -6,7 +6,6 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from annotated_types import Ge, Le, Len
 
 from marl_baselines.config.base import (
-    Config,
     EnvSwitch,
     FromEnv,
     OnlyWith,
@@ -15,6 +14,7 @@ from marl_baselines.config.base import (
     Rate,
     ScheduleEnd,
 )
+from marl_baselines.config.match import MatchConfig
 from marl_baselines.plugins import name_of
 
 Width = Annotated[int, Ge(1), Le(16_384)]
@@ -23,19 +23,20 @@ BatchSize = Annotated[int, Ge(1), Le(1_048_576)]
 Length = Annotated[int, Ge(1), Le(1_000)]  # in steps
 
 NETWORKS = {
+    "auto": "marl_baselines.networks.encoders:Auto",
     "mlp": "marl_baselines.networks.encoders:Flatten",
     "cnn": "marl_baselines.networks.encoders:Cnn",
 }
 
 
 @dataclass(frozen=True, kw_only=True)
-class NeuralConfig(Config):
+class NeuralConfig(MatchConfig):
     learner = "marl_baselines.engine.learner:NeuralLearner"
     module: ClassVar[Any]  # the `Algorithm` that these are the options of
 
-    network: str = "mlp"
+    network: FromEnv[str] = "auto"
     """The encoder of observations, before the `hidden` layers: `mlp` for none, `cnn`, or your own
-    `nn.Module` as `module:Class`."""
+    `nn.Module` as `module:Class`. `auto` takes `cnn` for each part that is an image."""
     network_options: dict[str, Any] = field(default_factory=dict)
     """Keyword arguments of the encoder."""
     hidden: Widths = (64, 64)
@@ -67,6 +68,15 @@ class NormedConfig(NeuralConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
+class CentralConfig(NeuralConfig):
+    """The option of an algorithm with a centralised critic or a mixer."""
+
+    critic_input: FromEnv[Literal["auto", "state", "observations"]] = "auto"
+    """Whether critics and mixers see the environment's `state()`, or all agents' observations.
+    `auto` takes the state if there is one, of at most 10,000 numbers."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class AnnealedConfig(NeuralConfig):
     anneal: PerRun[Rate] = 1.0
     """The fraction of the learning rates left from `anneal_steps` on. They fall linearly."""
@@ -82,8 +92,8 @@ class TeamConfig(NormedConfig, AnnealedConfig):
     """The options of agents that may share parameters and a reward, and may be recurrent."""
 
     share: EnvSwitch = None
-    """Share parameters between the agents, each of which then also sees its id. By default, they
-    share if they are one team."""
+    """Share parameters within each group of agents, each of which then also sees its id. By default
+    they share if they are one team, or if their names give them roles."""
     recurrent: bool = False
     """Give each agent a GRU, for partially observable games."""
     hidden_state: Annotated[Width, OnlyWith("recurrent")] = 64
@@ -99,5 +109,5 @@ class TeamConfig(NormedConfig, AnnealedConfig):
 
     def summary(self) -> str:
         reward = "the team's reward" if self.reward == "team" else "its own reward"
-        weights = "shared" if self.share else "its own"
+        weights = "its group's" if self.share else "its own"
         return f"Each agent learns from {reward}, with {weights} weights."

@@ -54,8 +54,8 @@ class CrowdActor:
         actions = torch.from_numpy(self.actions(obs, rng, 0, obs.shape[1]))
         return actions.unflatten(1, (rows.shape[2], -1)).mT  # type: ignore[no-any-return]
 
-    def reset(self) -> None:
-        """A crowd has no hidden state."""
+    def hidden(self) -> list[Tensor]:
+        return []
 
 
 class CrowdLoop(OnlineCollector):

@@ -12,15 +12,17 @@ from marl_baselines.config.neural import NeuralConfig
 from marl_baselines.engine import phases
 from marl_baselines.engine.collector import Collector
 from marl_baselines.engine.crowd_loop import CrowdActor, CrowdLoop
+from marl_baselines.engine.match import Match, Seat
 from marl_baselines.engine.observer import Observer, spec_of
 from marl_baselines.engine.protocol import Mode
 from marl_baselines.engine.replay_loop import ReplayLoop
 from marl_baselines.engine.rng import RunKeys, RunRng
 from marl_baselines.engine.rollout_loop import RolloutLoop
 from marl_baselines.engine.runs import Alone, Runs, Stacked
-from marl_baselines.engine.scaling import RewardScale, scaling_for
+from marl_baselines.engine.scaling import RewardScale, scaling_for, state_scaling_for
 from marl_baselines.engine.stack import Stack
 from marl_baselines.engine.trial import measured_needs
+from marl_baselines.engine.view import View
 from marl_baselines.plugins import GIVEN
 
 
@@ -35,7 +37,8 @@ class NeuralLearner:
         self.step = torch.zeros(count, dtype=torch.int64, device=stack.device)  # of an evaluation
         self.runs = Runs(stack, self.spec)
         self.scaling = scaling_for(config, stack.layout, count, self.keep).to(stack.device)
-        self.observer = Observer(self.spec, stack.layout, self.scaling)
+        of_state = state_scaling_for(config, stack.layout, count, self.keep).to(stack.device)
+        self.observer = Observer(self.spec, stack.layout, self.scaling, of_state)
         sums = torch.zeros(count, 2, dtype=torch.float64)
         self.reward_scale = RewardScale(
             self.keep("rewards", sums) if config.scale_rewards else None
@@ -75,14 +78,17 @@ class NeuralLearner:
                     else CrowdActor(self, group, runs, phases.act_in(name), "evaluate")
                 )
                 modes.append(
-                    Mode(name, runs, actor, actor.reset, is_reactive and name != "coordinated")
+                    Mode(name, runs, actor, actor.hidden, is_reactive and name != "coordinated")
                 )
         return modes
 
+    def loop(self) -> ReplayLoop | RolloutLoop:
+        return (ReplayLoop if isinstance(self.algorithm, OffPolicy) else RolloutLoop)(self)
+
     def collector(self) -> Collector:
-        if isinstance(self.algorithm, OffPolicy):
-            return ReplayLoop(self)
-        return RolloutLoop(self) if isinstance(self.algorithm, OnPolicy) else CrowdLoop(self)
+        if not isinstance(self.algorithm, OffPolicy | OnPolicy):
+            return CrowdLoop(self)
+        return Match(self.stack, [Seat("", self.loop(), View(self.stack))])
 
 
 class Actor:
@@ -92,19 +98,21 @@ class Actor:
         self, learner: NeuralLearner, group: Alone | Stacked, runs: slice, act: Any
     ) -> None:
         self.observer, self.group, self.runs, self.act = learner.observer, group, runs, act
-        self.first = torch.ones((), dtype=torch.bool, device=learner.stack.device)
-        self.hidden_state, self.step = torch.empty(0), learner.step[runs]
+        self.hidden_state, self.started = torch.empty(0), torch.empty(0)
+        self.step = learner.step[runs]
 
     def __call__(self, rows: Tensor, rng: RunRng) -> Tensor:
         if self.hidden_state.shape[:3] != rows.shape[:3]:
             shape = *rows.shape[:3], self.group.module.hidden_size
             self.hidden_state = torch.zeros(shape, device=rows.device)
-        seen = self.observer.observation(rows, self.first, self.hidden_state, self.runs)
+            self.started = torch.zeros(len(rows), 1, rows.shape[2], 1, device=rows.device)
+        seen = self.observer.observation(
+            rows, self.started[..., 0] == 0, self.hidden_state, self.runs
+        )
         action, hidden_state = self.group(self.act, "evaluate", rng.keys(), self.step, seen)
         self.hidden_state.copy_(hidden_state)
-        self.first.fill_(False)
+        self.started.fill_(1)
         return action  # type: ignore[no-any-return]
 
-    def reset(self) -> None:
-        self.hidden_state.zero_()
-        self.first.fill_(True)
+    def hidden(self) -> list[Tensor]:
+        return [self.hidden_state, self.started] if self.started.numel() else []

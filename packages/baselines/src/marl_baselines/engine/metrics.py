@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
+from marl_baselines.engine.view import pays_team_by_turns
 from marl_baselines.errors import UserError
 from marl_baselines.runs.metrics import TYPES
 
@@ -20,7 +21,11 @@ MOST_BINS = 65_521  # a prime; larger joint action spaces are folded into so man
 
 def check_names(names: Iterable[str]) -> None:
     for name in names:
-        if name in TYPES or name in OWN_COLUMNS or name.startswith("return_agent_"):
+        if (
+            name in TYPES
+            or name in OWN_COLUMNS
+            or name.startswith(("return_agent_", "return_team_"))
+        ):
             raise UserError(f"{name} is a column of metrics.csv already; log it by another name")
 
 
@@ -29,11 +34,12 @@ class Metrics:
         stack = learner.stack
         self.layout, self.names = stack.layout, stack.needs.logged
         runs, envs, layout = len(stack.runs), stack.config.envs, stack.layout
-        bins = 1 if layout.continuous else min(layout.actions**layout.agents, MOST_BINS)
+        bins = min(layout.actions**layout.agents, MOST_BINS) if layout.discrete else 1
         digits = [pow(layout.actions, agent, bins) for agent in range(layout.agents)]
         powers = [float(name in IN_REWARD_UNITS) for name in self.names]
         self.powers = torch.tensor(powers, device=stack.device)
         self._counts = cache(lambda some: self.powers.new_tensor([x in some for x in self.names]))
+        self.counts_once = layout.shared_reward or pays_team_by_turns(stack)
         self.reward_scale = learner.reward_scale
         self.place_values = torch.tensor(digits, device=stack.device)
 
@@ -48,7 +54,7 @@ class Metrics:
 
     def count_steps(self, action: Tensor, reward: Tensor, ended: Tensor, step: Tensor) -> None:
         """Take `action` and `reward` [T, R, E, N], `ended` [T, R, E], and the steps made by now."""
-        paid = reward[..., 0] if self.layout.shared_reward else reward.sum(-1)
+        paid = reward[..., 0] if self.counts_once else reward.sum(-1)
         so_far = self.earned + paid.double().cumsum(0)  # [T, R, E]
         times = torch.arange(1, len(ended) + 1, device=ended.device)[:, None, None]
         last_end = (ended * times).amax(0, keepdim=True)
@@ -60,7 +66,7 @@ class Metrics:
         ago = (rewarded * (len(ended) + 1 - times)).amax((0, 2))  # 0 for never
         first = step - (ago - 1) * ended.shape[2]
         self.first_reward.add_(((self.first_reward == 0) & (ago > 0)) * first)
-        action = action[..., 0].long() if self.layout.continuous else action  # all in one bin
+        action = action if self.layout.discrete else action[..., 0].long()  # all in one bin
         joint = (action * self.place_values).sum(-1) % self.joint_actions.shape[1]
         joint = joint.transpose(0, 1).flatten(1)
         self.joint_actions.scatter_add_(1, joint, torch.ones_like(joint, dtype=torch.float64))
@@ -84,7 +90,7 @@ class Metrics:
             "rewarded_share": rewarded / steps,
             "first_reward_step": self.first_reward.where(self.first_reward > 0, torch.nan),
         }
-        if self.layout.continuous:
+        if not self.layout.discrete:
             del columns["action_entropy"]
         by_run = torch.stack(list(columns.values()), dim=1).tolist()
         for counts in (self.steps, self.joint_actions, self.updates):

@@ -1,6 +1,7 @@
 """What one run of an algorithm asks of the hardware and of the engine."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -26,6 +27,20 @@ class Needs:
     @property
     def bytes(self) -> int:
         return sum(self.memory.values())
+
+
+def joint_needs(sides: Sequence[Needs], explore: Sequence[str], snapshots: int) -> Needs:
+    """Return what a run takes whose teams each have a learner."""
+    memory = sum((Counter(side.memory) for side in sides), Counter[str]())
+    memory["snapshots"] = snapshots * memory["hidden"] // 6  # weights alone, with no optimiser
+    obstacles = [obstacle for side in sides for obstacle in side.obstacles.values()]
+    return Needs(
+        memory=dict(memory),
+        activations=max(side.activations for side in sides),
+        updates=min(side.updates for side in sides),  # each is compiled by itself
+        warmup_steps=max(side.warmup_steps for side in sides),
+        obstacles=dict.fromkeys(explore, obstacles[0]) if obstacles else {},
+    )
 
 
 def crowd_learner(layout: Layout) -> str:

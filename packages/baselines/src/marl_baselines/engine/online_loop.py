@@ -48,7 +48,7 @@ class OnlineCollector(Collector):
         self._see(outcome.obs)
         return outcome
 
-    def advance(self, until: int) -> None:
+    def train(self, until: int) -> None:
         while self.step < until:
             self.learn()
             self.sums["rounds"] += 1

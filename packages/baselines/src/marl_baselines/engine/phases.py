@@ -20,9 +20,9 @@ def _checked(algorithm: Algorithm, seen: Observation, chosen: Any) -> tuple[Tens
     """Return the action, and the hidden state, which an inactive agent loses."""
     action, hidden_state = chosen if isinstance(chosen, tuple) else (chosen, seen.hidden_state)
     spec, name = algorithm.spec, algorithm.config.algorithm
-    shape = seen.action_mask.shape if spec.continuous else seen.active.shape
-    if getattr(action, "shape", None) != shape or action.is_floating_point() != spec.continuous:
-        kind = "floats [N, E, A]" if spec.continuous else "integers [N, E]"
+    shape = seen.active.shape if spec.discrete else seen.action_mask.shape
+    if getattr(action, "shape", None) != shape or action.is_floating_point() == spec.discrete:
+        kind = "integers [N, E]" if spec.discrete else "floats [N, E, A]"
         got = f"{action.dtype} {list(action.shape)}" if isinstance(action, Tensor) else action
         raise UserError(f"an action of {name} must be {kind}, here {list(shape)}, got {got}")
     if hidden_state.shape != seen.hidden_state.shape:
@@ -30,7 +30,7 @@ def _checked(algorithm: Algorithm, seen: Observation, chosen: Any) -> tuple[Tens
             f"the hidden state of {name} must be [N, E, hidden_size], here "
             f"{list(seen.hidden_state.shape)}, got {list(hidden_state.shape)}"
         )
-    action = action if spec.continuous else action.long()
+    action = action.long() if spec.discrete else action
     return action, hidden_state * seen.active[..., None] if spec.masked else hidden_state
 
 

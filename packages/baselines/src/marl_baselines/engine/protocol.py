@@ -21,8 +21,13 @@ class Mode(NamedTuple):
     name: str
     runs: slice
     act: Callable[[Tensor, RunRng], Tensor]  # unscaled rows [r, N, E, D] -> actions [r, N, E]
-    reset: Callable[[], None] = lambda: None  # forgets the episodes so far
+    hidden: Callable[[], list[Tensor]] = list  # its states [r, N or 1, E, H]; zeros at a start
     alone: bool = True  # each agent needs only its own latest observation
+
+    def reset(self) -> None:
+        """Forget the episodes so far."""
+        for hidden_state in self.hidden():
+            hidden_state.zero_()
 
 
 class Learner(Protocol):
@@ -49,3 +54,9 @@ class Learner(Protocol):
 
 def learner_of(config: Config) -> type[Learner]:
     return cast("type[Learner]", resolve_name(config.learner))
+
+
+def make_learner(stack: Stack) -> Learner:
+    teams = "marl_baselines.engine.teams:TeamsLearner"
+    kind: type[Learner] = resolve_name(teams) if stack.sides else learner_of(stack.config)
+    return kind(stack)

@@ -11,7 +11,7 @@ Observations are stored unscaled. Numbers of a narrow type, such as an image's, 
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -24,9 +24,9 @@ from marl_baselines.envs.layout import Layout
 
 def row_fields(layout: Layout) -> list[int]:
     """Return the widths of a row's observation, action, reward, flag and distance back."""
-    action = layout.actions if layout.continuous else 1
+    action = 1 if layout.discrete else layout.actions
     narrow = 0 if layout.narrow is None else int(layout.narrow.columns.sum())
-    return [layout.agents * layout.obs_size - narrow, layout.agents * action, layout.agents, 1, 1]
+    return [layout.agents * layout.row_size - narrow, layout.agents * action, layout.agents, 1, 1]
 
 
 def row_bytes(layout: Layout) -> int:
@@ -61,17 +61,23 @@ class Window(NamedTuple):
 
 class Replay:
     def __init__(
-        self, layout: Layout, capacity: int, first_obs: Tensor, last_step: int = 2**62
+        self,
+        layout: Layout,
+        capacity: int,
+        runs: int,
+        envs: int,
+        device: Any = "cpu",
+        last_step: int = 2**62,
     ) -> None:
-        """Start from the first observations [R, E, N, D], with room up to `last_step`."""
-        runs, self.envs = first_obs.shape[:2]
+        """It gets room up to `last_step` from `start_episodes`, which comes before any other call."""
+        self.envs = envs
         self.layout, self.capacity, self.last_step = layout, capacity, last_step
         self.fields = row_fields(layout)
-        device = first_obs.device
         if layout.narrow is not None:  # where each column goes, the narrow ones last, and back
-            self._sorted = torch.from_numpy(layout.narrow.columns.ravel().argsort(stable=True)).to(
-                device
+            columns = np.pad(
+                layout.narrow.columns, [(0, 0), (0, layout.row_size - layout.obs_size)]
             )
+            self._sorted = torch.from_numpy(columns.ravel().argsort(stable=True)).to(device)
             self._unsorted, width = self._sorted.argsort(), len(self._sorted) - self.fields[0]
             self.narrow = torch.from_numpy(np.empty((runs, 0, width), layout.narrow.dtype)).to(
                 device
@@ -83,7 +89,6 @@ class Replay:
         self.starts = torch.zeros(runs, capacity // self.envs, dtype=torch.int64, device=device)
         self._run = torch.arange(runs, device=device)[:, None]
         self.rows = torch.empty(runs, 0, sum(self.fields), device=device)
-        self.start_episodes(first_obs)
 
     def _make_room(self, more: int) -> None:
         """Grow to hold so many more rows, if the ring is not at its capacity."""
@@ -172,7 +177,7 @@ class Replay:
         return Window(
             obs=by_agent(self._read(before)[0]),
             next_obs=by_agent(next_obs),
-            action=by_agent(action) if self.layout.continuous else by_agent(action)[..., 0].long(),
+            action=by_agent(action)[..., 0].long() if self.layout.discrete else by_agent(action),
             reward=by_agent(reward)[..., 0],
             first=~follows[:, None],
             terminated=flag > 0,

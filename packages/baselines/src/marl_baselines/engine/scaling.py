@@ -1,18 +1,22 @@
 """Bringing observations and rewards to the range in which networks learn best."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import spaces
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from marl_baselines.config.neural import NeuralConfig
+from marl_baselines.envs.flatten import Flattener
 from marl_baselines.envs.layout import Layout
 
 WIDEST_BOUNDS = 1e6  # wider ones, such as the largest float, mean that there are none
 FARTHEST_SEEN = 5.0  # from 0, of a standardised number: rare values stay distinct, and bounded
 FARTHEST_UNSEEN = 10.0
+SMALLEST_IMAGE = 16  # pixels a side
 
 Keep = Callable[[str, Tensor], Tensor]  # saves a tensor in checkpoints
 ALL = slice(None)
@@ -54,44 +58,67 @@ def by_bounds(bounds: NDArray[np.float64], runs: int, centred: bool = True) -> S
     return Scaling(centre.repeat(runs, 1, 1, 1), factor.repeat(runs, 1, 1, 1), centred)
 
 
+def is_image(space: Any) -> bool:
+    """An image is a bounded `Box` with two long axes, and with channels unless it is of bytes."""
+    if not (isinstance(space, spaces.Box) and space.is_bounded()):
+        return False
+    has_sides = len(space.shape) in (2, 3) and sorted(space.shape)[-2] >= SMALLEST_IMAGE
+    return has_sides and (len(space.shape) == 3 or bool((space.high == 255).all()))
+
+
 def scaling_for(config: NeuralConfig, layout: Layout, runs: int, keep: Keep) -> Scaling:
     shape = 1 if layout.crowd else layout.agents, layout.obs_size
-    if config.scale_obs and config.scale_by == "values":
-        signs = [layout.declared["channel"]] if "channel" in layout.declared else []
-        legal, pooled = (
-            layout.legal if layout.masked else None,
-            config.module.anonymous or layout.crowd,
-        )
-        return Standardising((runs, 1, *shape), keep, legal, signs, pooled)
     bounds = layout.bounds if config.scale_obs else None
     bounds = np.zeros((2, *shape)) if bounds is None else bounds
-    return by_bounds(bounds, runs, config.module.centre_obs)
+    if not config.scale_obs or config.scale_by == "bounds":
+        return by_bounds(bounds, runs, config.module.centre_obs)
+    # A convolution needs one scale for all pixels, so images are only shrunk by their bounds.
+    is_pixel = np.zeros(layout.obs_size, np.bool_)
+    if layout.observation_space is not None and config.network != "mlp":
+        for part in Flattener("", layout.observation_space).parts:
+            is_pixel[part.columns] = is_image(part.space)
+    shrinking = by_bounds(np.where(is_pixel, bounds, 0), runs, centred=False)
+    if is_pixel[: layout.features].all():
+        return shrinking
+    is_scaled = ~is_pixel & (np.arange(layout.obs_size) < layout.features)
+    is_scaled[layout.declared.get("channel", [])] = False
+    legal, pooled = layout.legal if layout.masked else None, config.module.anonymous or layout.crowd
+    return Standardising(shrinking.factor, keep, legal, is_scaled, pooled)
+
+
+def state_scaling_for(config: NeuralConfig, layout: Layout, runs: int, keep: Keep) -> Scaling:
+    ones = torch.ones(runs, 1, 1, layout.state)
+    if not (config.scale_obs and layout.state):
+        return Scaling(ones, ones, centred=False)
+    is_scaled = np.ones(layout.state, np.bool_)
+    return Standardising(ones, lambda name, x: keep(f"state.{name}", x), None, is_scaled, True)
 
 
 class Standardising(Scaling):
     """Standardises each number by its mean and deviation over all of a run's training so far.
 
-    `raw` lists columns to leave alone. `legal` is where observations have their action masks, after
+    A column keeps its first `factor` unless it `is_scaled`. `legal` is where observations have their action masks, after
     the features; an agent with no legal action is absent, and is all zeros. With `pooled`, the
     agents share their statistics, so that one network can tell them apart by what they see.
     """
 
     def __init__(
-        self, shape: tuple[int, ...], keep: Keep, legal: slice | None, raw: list[int], pooled: bool
+        self,
+        factor: Tensor,
+        keep: Keep,
+        legal: slice | None,
+        is_scaled: NDArray[np.bool_],
+        pooled: bool,
     ) -> None:
-        super().__init__(
-            keep("obs.centre", torch.zeros(shape)), keep("obs.factor", torch.ones(shape))
-        )
+        shape = factor.shape
+        super().__init__(keep("obs.centre", torch.zeros(shape)), keep("obs.factor", factor))
         self.legal, self.axes = legal, (1, 2) if pooled else (1,)
         starts = {"count": 0, "mean": 0, "squares": 0, "low": np.inf, "high": -np.inf}
         self.count, self.mean, self.squares, self.low, self.high = (
             keep(f"obs.{name}", torch.full(shape, start, dtype=torch.float64))
             for name, start in starts.items()
         )
-        self.is_scaled = torch.ones(shape[-1], dtype=torch.bool, device=self.centre.device)
-        self.is_scaled[raw] = False
-        if legal is not None:
-            self.is_scaled[legal.start :] = False
+        self.is_scaled = torch.from_numpy(is_scaled).to(self.centre.device)
 
     def _present(self, obs: Tensor) -> Tensor:
         if self.legal is None:
@@ -121,7 +148,8 @@ class Standardising(Scaling):
         reach = torch.maximum(self.high - self.mean, self.mean - self.low) / FARTHEST_SEEN
         spread = (self.squares / self.count.clamp(min=1)).sqrt().maximum(reach).clamp(min=1e-30)
         self.centre.copy_(self.mean * self.is_scaled)
-        self.factor.copy_(torch.where(self.is_scaled & (self.high > self.low), 1 / spread, 1.0))
+        varies = self.is_scaled & (self.high > self.low)
+        self.factor.copy_(torch.where(varies, 1 / spread, self.factor))
 
 
 class RewardScale:

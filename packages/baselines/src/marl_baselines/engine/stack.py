@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -21,6 +21,14 @@ from marl_baselines.experiment import Run
 C = TypeVar("C", bound=Config)
 
 
+class Side(NamedTuple):
+    """A team that has a learner of its own."""
+
+    agents: list[int]
+    layout: Layout
+    needs: Needs
+
+
 @dataclass(frozen=True, kw_only=True)
 class Stack:
     """Runs may differ in seed, in strategy, and in the options that are read with `option`."""
@@ -31,6 +39,7 @@ class Stack:
     backend: Backend
     needs: Needs  # of one run
     cores: int = 1  # that its environments may use
+    sides: tuple[Side, ...] = ()
     given: Mapping[str, Any] = field(default_factory=dict)  # classes that no worker could import
     notes: list[str] = field(default_factory=list)  # what the user should hear of
 
@@ -77,8 +86,8 @@ class Stack:
             function, self.backend, *examples, static=static, compiled=compiled, note=note
         )
 
-    def envs(self, lanes: int, each: int, **options: Any) -> StackedEnvs:
-        task = replace(self.task, options={**self.task.options, **options})
+    def envs(self, lanes: int, each: int, state: bool = False, /, **options: Any) -> StackedEnvs:
+        task = replace(self.task, options={**self.task.options, **options}, state=state)
         return StackedEnvs(task, self.layout, lanes, each, self.cores)
 
     def of(self, runs: slice) -> "Stack":

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import torch
@@ -63,7 +63,6 @@ def measured_needs(config: Any, task: Task, layout: Layout) -> Needs:
     options = config.options() | dict.fromkeys([*job, *config.per_run()])
     key = type(config), described(options), repr(spec), config.explore, *config.classes().values()
     if key not in _found:
-        _check_training_options(config, task, layout)
         findings = Findings()
         for explore in config.explore:
             with _explained(config):
@@ -86,7 +85,7 @@ def measured_needs(config: Any, task: Task, layout: Layout) -> Needs:
         passes = parts * getattr(config, "epochs", 1)
         samples, updates = steps // parts, config.steps // steps * passes
         updates //= 1 if passes > 1 else SLOWER_TO_REPAY
-        memory["envs"] += steps * (found.updating + 6 * 4 * layout.agents * layout.obs_size)
+        memory["envs"] += steps * (found.updating + 6 * 4 * layout.agents * layout.row_size)
     else:
         world = layout.agents * (BYTES_PER_CROWD_AGENT + 2 * layout.obs_size)
         samples, updates = max(config.batch_size, layout.agents), 0
@@ -103,15 +102,6 @@ def measured_needs(config: Any, task: Task, layout: Layout) -> Needs:
         logged=tuple(found.logged),
         obstacles=found.obstacles,
     )
-
-
-def _check_training_options(config: Any, task: Task, layout: Layout) -> None:
-    if options := getattr(config, "training_options", {}):
-        trained = replace(task, options={**task.options, **options}).codec().layout
-        if any(
-            getattr(trained, x) != getattr(layout, x) for x in ("agents", "features", "actions")
-        ):
-            raise UserError("training_options must not change the agents, observations or actions")
 
 
 @contextmanager
@@ -156,7 +146,7 @@ def _try(spec: EnvSpec, layout: Layout, config: Any, explore: str, found: Findin
             "or saved; take each step by self.minimize(loss, network, lr=...)"
         )
     has_encoder = any(isinstance(module, Encoder) for module in algorithm.modules())
-    if not has_encoder and (config.network != "mlp" or config.network_options):
+    if not has_encoder and (config.network not in ("auto", "mlp") or config.network_options):
         raise UserError(
             f"{config.algorithm} does not use the network {config.network}; build it on Encoder, "
             "AgentNetwork or CentralCritic from marl_baselines.networks"
@@ -220,23 +210,25 @@ def _obstacle_to_stacking(twins: list[Algorithm], calls: list[Any]) -> Obstacle 
 def _examples(algorithm: Algorithm, layout: Layout) -> tuple[Observation, Batch]:
     """Return what one run would get in acting and in an update, with random observations."""
     spec, generator = algorithm.spec, torch.Generator().manual_seed(0)
-    observer = Observer(spec, layout, Scaling(torch.zeros(1, 1, 1, 1), torch.ones(1, 1, 1, 1)))
+    unscaled = Scaling(torch.zeros(1, 1, 1, 1), torch.ones(1, 1, 1, 1))
+    observer = Observer(spec, layout, unscaled, unscaled)
     agents, times = spec.n_agents, [STEPS]
     if isinstance(algorithm, OffPolicy):
         times = [algorithm.sequence + algorithm.config.lookahead - 1]
     elif not isinstance(algorithm, OnPolicy):
         agents, times = 1, []
 
-    def example(*shape: int) -> Batch:
-        rows, next_rows = torch.rand(2, *shape, layout.obs_size, generator=generator) + 0.01
+    def example(width: int, *shape: int) -> Batch:
+        rows, next_rows = torch.rand(2, *shape, width, generator=generator) + 0.01
         hidden_state, never = torch.zeros(*shape, algorithm.hidden_size), torch.tensor(False)
         action = torch.zeros(shape, dtype=torch.int64)
         seen = observer.observation(rows, never, hidden_state)
         if "target" in spec.extras:
             seen.extras["target"] = action
-        action = torch.zeros(*shape, spec.n_actions) if spec.continuous else action
+        action = action if spec.discrete else torch.zeros(*shape, spec.n_actions)
         reward, ones = torch.rand(shape, generator=generator), torch.ones(1)
         rest = action, reward, never, never, ones, 0.9 * ones
         return observer.batch(seen, next_rows, hidden_state, *rest).map(lambda x: x[0].clone())
 
-    return example(1, agents, SAMPLES).next, example(1, agents, *times, SAMPLES)
+    acting = example(layout.obs_size, 1, agents, SAMPLES).next
+    return acting, example(layout.row_size, 1, agents, *times, SAMPLES)

@@ -38,6 +38,7 @@ class Adapter(ABC):
     codec: Codec
     observed: Any = None  # the last observation, as the environment gave it
     info: Mapping[str, Any]  # that came with it; in PettingZoo, the first agent's
+    gives_state = False  # its vector env keeps the global state of each step
 
     def __init__(self, env: Any, generators: Collection[str]) -> None:
         self.env, self.randomness = env, OwnRandomness(generators)
@@ -62,6 +63,16 @@ class Adapter(ABC):
         with self.randomness:
             rows, rewards, terminated, truncated = self._step(actions)
         return rows, self.codec.paid(rewards), terminated, truncated
+
+    def state(self) -> NDArray[np.float32]:
+        """Return the global state [S]."""
+        # A wrapper of Gymnasium's hides it, and one of PettingZoo's may change it.
+        env = self.env if hasattr(self.env, "state") else self.env.unwrapped
+        with self.randomness:
+            state = env.state()
+        if isinstance(space := getattr(env, "state_space", None), spaces.Space):
+            state = state if isinstance(space, spaces.Box) else spaces.flatten(space, state)
+        return np.array(state, np.float32).ravel()
 
     def close(self) -> None:
         """Close the present environment. After `remake`, that is no longer the first."""

@@ -1,5 +1,6 @@
 """Playing single episodes: to be watched, or to score the policies that need no training."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
@@ -26,19 +27,18 @@ def endless(env: str) -> UserError:
     )
 
 
-def play(adapter: Adapter, choose: Choose, seed: int, length: int | None = None) -> Iterator[float]:
-    """Yield the team's return so far, after the reset and after each of up to `length` steps."""
+def play(adapter: Adapter, choose: Choose, seed: int, length: int | None = None) -> Iterator[Any]:
+    """Yield each agent's return so far, after the reset and after each of up to `length` steps."""
     with blaming_the_env():
-        rows, earned, layout = adapter.reset(seed), 0.0, adapter.codec.layout
-    yield earned
+        rows = adapter.reset(seed)
+    yield (earned := np.zeros(len(rows)))
     for _ in range(length or LONGEST_EPISODE):
         actions = choose(rows)
         with blaming_the_env():
             rows, paid, terminated, truncated = adapter.step(actions)
         if fault := not_finite(paid[None], "reward"):
             raise EnvError(f"in {adapter.env}, {fault[0]}")
-        earned += float(paid[0] if layout.shared_reward else paid.sum())
-        yield earned
+        yield (earned := earned + paid)
         if terminated or truncated:
             return
     if length is None:
@@ -63,4 +63,6 @@ def reference_returns(
 
     with closing(adapter):
         seeds = derive(0, "reference", episodes)
-        return np.array([list(play(adapter, choose, seed, length))[-1] for seed in seeds])
+        return np.array(
+            [layout.total(deque(play(adapter, choose, x, length), 1)[0]) for x in seeds]
+        )

@@ -33,6 +33,7 @@ class Flattener:
                 each = first + counts.cumsum() - counts, np.ravel(leaf.start), counts
                 digits = list(zip(*(x.tolist() for x in each), strict=True))
             self.parts.append(Part(path, slice(first, self.size), leaf, digits))
+        self._usual: Any = None  # the type and shape of an array that has passed all checks
         self.outside = ""  # a discrete value that its space lacks
         self.types: dict[int, np.dtype[Any]] = {}  # that hold the other parts, by first column
 
@@ -52,6 +53,9 @@ class Flattener:
 
     def write(self, row: NDArray[np.float32], obs: Any) -> None:
         """Fill a row of zeros."""
+        if type(obs) is np.ndarray and (obs.dtype, obs.shape) == self._usual:
+            row[: self.size] = obs.ravel()
+            return
         if isinstance(obs, Mapping) and not (
             isinstance(self.space, spaces.Dict) and OBSERVATION in self.space.spaces
         ):
@@ -62,6 +66,8 @@ class Flattener:
                 for key in part.path:
                     value = value[key]
                 self._write_part(row, part, np.ravel(value))
+            if isinstance(self.space, spaces.Box) and type(obs) is np.ndarray:
+                self._usual = obs.dtype, obs.shape
         except UserError:
             raise
         except (LookupError, TypeError, ValueError):

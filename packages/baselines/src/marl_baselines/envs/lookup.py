@@ -1,13 +1,17 @@
 """Finding an environment by the name that a user gives."""
 
 import importlib
+import inspect
 import re
+import site
 import sys
+import sysconfig
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import entry_points
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -15,6 +19,7 @@ from gymnasium.envs.registration import find_highest_version, get_env_id, parse_
 
 from marl_baselines.envs.task import Task
 from marl_baselines.errors import UserError, cause_of
+from marl_baselines.plugins import GIVEN
 
 GROUP = "marl.environments"
 
@@ -22,6 +27,8 @@ GROUP = "marl.environments"
 def find_task(env: str, options: Mapping[str, Any]) -> Task:
     """Look up `id`, `module:id` or `module:factory`. An id with no version is the highest one."""
     environment_packages()
+    if env in GIVEN:
+        return Task(env, GIVEN[env], options)
     module_name, colon, name = env.rpartition(":")
     try:
         module = importlib.import_module(module_name) if module_name else None
@@ -59,8 +66,21 @@ def _registered(name: str) -> str:
 
 
 def _is_factory(name: str, found: Any) -> bool:
-    """Go by the name or the base classes: a config from elsewhere must not call just anything."""
+    """A config from elsewhere must not call just anything, so go by the name or the base classes.
+
+    A function of the user's own, which is neither Python's nor installed, may have any name.
+    """
     bases = [base.__name__ for base in found.__mro__] if isinstance(found, type) else []
+    if inspect.isfunction(found) and not found.__module__.startswith("marl_baselines"):
+        libraries = (sysconfig.get_path(x) for x in ("stdlib", "purelib", "platlib"))
+        file = Path(found.__code__.co_filename)
+        if file.is_file() and not any(
+            map(
+                file.is_relative_to,
+                [*libraries, *site.getsitepackages(), site.getusersitepackages()],
+            )
+        ):
+            return True
     return callable(found) and any(x.lower().endswith("env") for x in (name, *bases))
 
 

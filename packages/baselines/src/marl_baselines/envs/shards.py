@@ -1,4 +1,4 @@
-"""Slow environments, shared out among worker processes."""
+"""Vector envs that are made of several: shards in worker processes, or one for each run."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -8,29 +8,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from marl_baselines.envs.adapters import Adapter
-from marl_baselines.envs.vectors import LoopedVector, Outcome, blaming_the_env
-from marl_baselines.processes import start_workers
+from marl_baselines.envs.vectors import LoopedVector, Outcome, States, Vector, blaming_the_env
 
 _shard: list[LoopedVector] = []  # in a worker, its environments
 
 
-class ShardedVector:
-    """Plays exactly as a `LoopedVector` does. This process takes the first shard itself."""
+class JoinedVector:
+    """Vector envs of equal size, one after the other."""
 
-    def __init__(self, make: Callable[[], Adapter], count: int, shards: int) -> None:
-        edges = np.linspace(0, count, shards + 1, dtype=int).tolist()
-        self.slots = [slice(*ends) for ends in pairwise(edges)]
-        self.workers = [start_workers(1, _make, make, s.stop - s.start) for s in self.slots[1:]]
-        self.own = LoopedVector(make, edges[1])
+    def __init__(self, parts: Sequence[Vector], size: int) -> None:
+        self.parts = parts
+        self.slots = [slice(at * size, (at + 1) * size) for at in range(len(parts))]
         self.info: dict[str, Any] = {}
 
     def _each(self, method: str, *per_slot: Any) -> list[Any]:
-        own, *others = ([values[slots] for values in per_slot] for slots in self.slots)
-        pending = [
-            w.submit(_call, method, *part) for w, part in zip(self.workers, others, strict=True)
+        return [
+            getattr(part, method)(*(values[slots] for values in per_slot))
+            for part, slots in zip(self.parts, self.slots, strict=False)
         ]
-        with blaming_the_env():  # also for a worker that it has crashed
-            return [getattr(self.own, method)(*own), *(future.result() for future in pending)]
 
     def reset(self, seeds: Sequence[int]) -> NDArray[np.float32]:
         return np.concatenate(self._each("reset", seeds))
@@ -39,21 +34,57 @@ class ShardedVector:
         return Outcome(*map(np.concatenate, zip(*self._each("step", actions), strict=True)))
 
     def reports(self) -> dict[str, NDArray[Any]]:
-        shards = self._each("reports") if self.own.reports() else [{}]
+        shards = self._each("reports") if self.parts[0].reports() else [{}]
         return {name: np.concatenate([shard[name] for shard in shards]) for name in shards[0]}
+
+    def states(self) -> States:
+        return States(*map(np.concatenate, zip(*self._each("states"), strict=True)))
 
     def counterfactuals(self, actions: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
         return np.concatenate(self._each("counterfactuals", actions, others))
 
     def get_state(self) -> list[Any] | None:
-        shards = self._each("get_state")
-        return None if shards[0] is None else [state for shard in shards for state in shard]
+        states = self._each("get_state")
+        return None if states[0] is None else states
+
+    def set_state(self, state: list[Any]) -> None:
+        for part, own in zip(self.parts, state, strict=True):
+            part.set_state(own)
+
+    def close(self) -> None:
+        for part in self.parts:
+            part.close()
+
+
+class ShardedVector(JoinedVector):
+    """Plays exactly as a `LoopedVector` does. This process takes the first shard itself."""
+
+    def __init__(self, make: Callable[[], Adapter], count: int, shards: int) -> None:
+        from marl_baselines.processes import start_workers  # loky is slow to import
+
+        edges = np.linspace(0, count, shards + 1, dtype=int).tolist()
+        slots = [slice(*ends) for ends in pairwise(edges)]
+        self.workers = [start_workers(1, _make, make, x.stop - x.start) for x in slots[1:]]
+        super().__init__([LoopedVector(make, edges[1])], edges[1])
+        self.slots = slots
+
+    def _each(self, method: str, *per_slot: Any) -> list[Any]:
+        pending = [
+            worker.submit(_call, method, *(values[slots] for values in per_slot))
+            for worker, slots in zip(self.workers, self.slots[1:], strict=True)
+        ]
+        with blaming_the_env():  # also for a worker that it has crashed
+            return super()._each(method, *per_slot) + [future.result() for future in pending]
+
+    def get_state(self) -> list[Any] | None:
+        shards = super().get_state()
+        return shards and [state for shard in shards for state in shard]
 
     def set_state(self, state: list[Any]) -> None:
         self._each("set_state", state)
 
     def close(self) -> None:
-        self.own.close()
+        super().close()
         for worker in self.workers:
             worker.shutdown(kill_workers=True)
 

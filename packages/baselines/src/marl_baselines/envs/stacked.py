@@ -1,6 +1,7 @@
 """The environments of a stack of runs: one vector of them, seen as [R, E]."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +14,9 @@ from marl_baselines.seeding import derive
 
 class StackedEnvs:
     def __init__(self, task: Task, layout: Layout, runs: int, envs: int, cores: int = 1) -> None:
-        self.vector = task.vector(runs * envs, cores)
+        self.vector = task.vector(runs * envs, cores, runs)
         self.shape = (runs, envs, layout.agents, layout.obs_size)
-        self.continuous = layout.continuous
+        self.is_discrete = layout.discrete
         self.faults: dict[int, str] = {}  # by run: a reward or an observation that was not finite
 
     def reset(self, seeds: Sequence[int], purpose: str) -> NDArray[np.float32]:
@@ -26,12 +27,16 @@ class StackedEnvs:
 
     def step(self, actions: NDArray[np.int64]) -> Outcome:
         """Play `actions` [R, E, N, ...]. The outcome has [R, E] in place of [E]."""
-        if self.continuous:  # those of a run that has diverged must not stop the others
+        if not self.is_discrete:  # those of a run that has diverged must not stop the others
             actions = np.nan_to_num(actions)
         obs, reward, terminated, truncated, last_obs = self.vector.step(
             actions.reshape(-1, *actions.shape[2:])
         )
-        for slot, fault in (not_finite(obs, "observation") | not_finite(reward, "reward")).items():
-            self.faults.setdefault(slot // self.shape[1], fault)
+        self.check_finite(reward, "reward")
+        self.check_finite(obs, "observation")
         flags = (terminated.reshape(self.shape[:2]), truncated.reshape(self.shape[:2]))
         return Outcome(obs.reshape(self.shape), reward.reshape(self.shape[:3]), *flags, last_obs)
+
+    def check_finite(self, values: NDArray[Any], what: str) -> None:
+        for slot, fault in not_finite(values, what).items():
+            self.faults.setdefault(slot // self.shape[1], fault)

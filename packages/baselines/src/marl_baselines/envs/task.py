@@ -17,7 +17,9 @@ from marl_baselines.config.values import described
 from marl_baselines.envs.adapters import Adapter, CrowdAdapter, TupleAdapter
 from marl_baselines.envs.codec import Codec
 from marl_baselines.envs.global_random import OwnRandomness, loaded_generators
-from marl_baselines.envs.vectors import LoopedVector, NativeVector, Vector
+from marl_baselines.envs.native import NativeVector, OneSeedVector, SlotAdapter
+from marl_baselines.envs.shards import JoinedVector, ShardedVector
+from marl_baselines.envs.vectors import LoopedVector, Vector
 from marl_baselines.errors import UserError, cause_of
 
 SECONDS_PER_SHARD = 0.002  # of stepping, below which a worker's messages cost what it saves
@@ -25,15 +27,19 @@ SECONDS_PER_SHARD = 0.002  # of stepping, below which a worker's messages cost w
 
 @dataclass(frozen=True)
 class Task:
-    """It can be sent to another process. The last two fields are what a trial has found."""
+    """It can be sent to another process. The fields with defaults follow from a trial."""
 
     name: str  # with its version, even if the user named none
     source: EnvSpec | Callable[..., Any]  # from Gymnasium's registry, or a factory
     options: Mapping[str, Any]
     masked: bool = False  # observations have flags, even if `reset` gives no action mask
     generators: tuple[str, ...] = ()  # the global random generators that it draws from
+    turns: bool = False  # an agent that leaves with no flag waits, and may come back
+    state: bool = False  # its vector envs keep the global state
 
     def single(self, **more: Any) -> Adapter:
+        if self.has_one_seed:
+            return SlotAdapter(replace(self, options={**self.options, **more})._native(1))
         randomness = OwnRandomness(loaded_generators())
 
         def remake(seed: int) -> Any:
@@ -41,7 +47,7 @@ class Task:
             return self._adapter(randomness, more)[0].env
 
         adapter, has_drawn = self._adapter(randomness, more)
-        adapter.remake = remake if has_drawn else None
+        adapter.remake, adapter.gives_state = remake if has_drawn else None, self.state
         return adapter
 
     def _adapter(self, randomness: OwnRandomness, more: Mapping[str, Any]) -> tuple[Adapter, bool]:
@@ -62,9 +68,9 @@ class Task:
 
     def _adapted(self, env: Any) -> Adapter:
         if not isinstance(env, gymnasium.Env):
-            from marl_baselines.envs.zoo import ZooAdapter  # PettingZoo is slow to import
+            from marl_baselines.envs.zoo import adapted  # PettingZoo is slow to import
 
-            return ZooAdapter(env, self.generators)
+            return adapted(env, self.generators, self.turns)
         if env.metadata.get("crowd"):
             return CrowdAdapter(env, self.generators)
         return TupleAdapter(env, self.generators, self.masked)
@@ -77,7 +83,10 @@ class Task:
     def one(self) -> NativeVector | LoopedVector:
         return self._native(1) if self.is_native() else LoopedVector(self.single, 1)
 
-    def vector(self, count: int, cores: int = 1) -> Vector:
+    def vector(self, count: int, cores: int = 1, runs: int = 1) -> Vector:
+        """Return `count` environments, of which each of the `runs` has an equal part."""
+        if self.has_one_seed:
+            return JoinedVector([self._native(count // runs) for _ in range(runs)], count // runs)
         if self.is_native():
             return self._native(count)
         shards = min(cores, count)
@@ -85,26 +94,43 @@ class Task:
             shards = min(shards, int(count * self._seconds_per_step() / SECONDS_PER_SHARD))
         if shards <= 1:
             return LoopedVector(self.single, count)
-        from marl_baselines.envs.shards import ShardedVector  # loky is slow to import
-
         return ShardedVector(self.single, count, shards)
+
+    @property
+    def has_one_seed(self) -> bool:
+        """Whether it is named by the class of a vector env, which takes a seed as Gymnasium's do."""
+        return isinstance(self.source, type) and issubclass(self.source, VectorEnv)
 
     def is_native(self) -> bool:
         """Say whether it has a vector env that can reset within the step that ends an episode."""
+        if self.has_one_seed:
+            return True
         entry = self.source.vector_entry_point if isinstance(self.source, EnvSpec) else None
         creator = load_env_creator(entry) if isinstance(entry, str) else entry
         return creator is not None and "autoreset_mode" in inspect.signature(creator).parameters
 
     def _native(self, count: int) -> NativeVector:
         def make(size: int) -> VectorEnv[Any, Any, Any]:
-            assert isinstance(self.source, EnvSpec)
             mode, options = AutoresetMode.SAME_STEP, deepcopy(self.options)
-            return gymnasium.make_vec(self.source, size, autoreset_mode=mode, **options)
+            if isinstance(self.source, EnvSpec):
+                return gymnasium.make_vec(self.source, size, autoreset_mode=mode, **options)
+            with OwnRandomness(loaded_generators()):
+                envs: VectorEnv[Any, Any, Any] = self.source(num_envs=size, **options)
+            if envs.metadata.get("autoreset_mode") != mode:
+                raise UserError(
+                    "a vector env must reset in the step that ends an episode, and declare "
+                    "metadata['autoreset_mode'] = AutoresetMode.SAME_STEP"
+                )
+            return envs
 
         with self.explained():
             with closing(make(1)) as probe:
                 # A crowd has no masks, and a world of a million takes seconds to start.
-                info = {} if probe.metadata.get("crowd") else probe.reset(seed=[0])[1]  # type: ignore[arg-type]
+                seed: Any = 0 if self.has_one_seed else [0]
+                with OwnRandomness(generators := loaded_generators() * self.has_one_seed):
+                    info = {} if probe.metadata.get("crowd") else probe.reset(seed=seed)[1]
+            if self.has_one_seed:
+                return OneSeedVector(make(count), info, self.masked, generators=generators)
             return NativeVector(make(count), info, self.masked)
 
     def _seconds_per_step(self, steps: int = 10) -> float:

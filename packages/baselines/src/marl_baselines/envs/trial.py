@@ -15,7 +15,7 @@ from marl_baselines.envs.global_random import GENERATORS, loaded_generators
 from marl_baselines.envs.layout import Layout
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.vectors import LoopedVector, Outcome, Vector, not_finite
-from marl_baselines.errors import UserError
+from marl_baselines.errors import EnvError, UserError
 
 STEPS = 50  # Run folders record a trace of these. Changing how they are played needs a migration.
 MOST_NUMBERS = 2**20  # in a step's observations, above which the spaces have to do
@@ -29,6 +29,8 @@ class Trial:
     spaces: str  # a digest
     trace: tuple[float, ...] = ()  # sums over the play, if it repeats with its seed
     notes: tuple[str, ...] = ()  # what the user should know
+    state: int = 0  # the size of its global state, if it has one
+    waits: bool = False  # some agent sits out steps, and comes back
 
     def record(self) -> dict[str, Any]:
         """Return what a run folder keeps of the environment."""
@@ -36,6 +38,7 @@ class Trial:
             x: list(map(float, ends)) for x, ends in self.layout.declared.get("ranges", {}).items()
         }
         found = {"masked": self.layout.masked, "generators": list(self.task.generators)}
+        found |= {"state": self.state, "waits": self.waits}
         return found | {"spaces": self.spaces, "trace": list(self.trace), "ranges": ranges}
 
     def change_since(self, record: Mapping[str, Any]) -> str:
@@ -61,7 +64,8 @@ def untried(task: Task, record: Mapping[str, Any]) -> Trial:
     generators = tuple(name for name in GENERATORS if name in record.get("generators", ()))
     task = replace(task, masked=bool(record.get("masked")), generators=generators)
     codec = task.codec()
-    return Trial(task, codec.layout, _digest(codec))
+    state, waits = int(record.get("state", 0)), bool(record.get("waits"))
+    return Trial(task, codec.layout, _digest(codec), state=state, waits=waits)
 
 
 def tried(task: Task, record: Mapping[str, Any] | None = None) -> Trial:
@@ -75,13 +79,15 @@ def tried(task: Task, record: Mapping[str, Any] | None = None) -> Trial:
         used = envs.adapters[0].randomness.used() if isinstance(envs, LoopedVector) else []
         with closing(probe.one()) as twin:
             repeats = _agree(trace, _trace(twin, layout)[0])
+            state = _state_size(twin)
             inner = [
                 x.adapters[0].env.unwrapped for x in (envs, twin) if isinstance(x, LoopedVector)
             ]
             if inner and inner[0] is inner[1]:
                 raise UserError("each call gives the same object, and training needs many")
-    known: Mapping[str, Any] = {"masked": codec.needs_flags} if record is None else record
-    found = untried(task, {**known, "generators": [*used, *known.get("generators", ())]})
+    seen = {"masked": codec.needs_flags, "waits": codec.has_waits}
+    known: dict[str, Any] = {**(seen if record is None else record), "state": state}
+    found = untried(task, known | {"generators": [*used, *known.get("generators", ())]})
     notes = [f"In {task.name}, {x.outside}." for x in codec.flatteners if x.outside][:1]
     if not repeats:
         notes.append(
@@ -117,6 +123,13 @@ def _trace(envs: Vector, layout: Layout) -> tuple[tuple[float, ...], bool]:
     return tuple(sums.ravel().tolist()), fit
 
 
+def _state_size(envs: Vector) -> int:
+    try:
+        return envs.states().now.shape[1]  # type: ignore[no-any-return]
+    except EnvError:  # PettingZoo's base classes raise from `state()`, and others lack it
+        return 0
+
+
 def _traced_seeds(seed: int) -> Iterator[int]:
     """Yield the seeds of a trace's later episodes, which recorded traces depend on."""
     while True:
@@ -131,10 +144,7 @@ def _agree(first: Any, second: Any) -> bool:
 def _digest(codec: Codec) -> str:
     """Sum up the agents, their observations and actions, and how their rewards count."""
     sizes = [[x.stop - x.start for _, x, *_ in each.parts] for each in codec.flatteners]
-    actions = [
-        np.ravel([x.low, x.high] if codec.layout.continuous else [x.start, x.n]).tolist()
-        for x in codec.actions
-    ]
+    actions = [[*x.starts, *x.options, *x.low, *x.high] for x in codec.actions]
     facts = codec.layout.agents, list(map(str, codec.names)), sizes, actions
     bounds = (
         b""

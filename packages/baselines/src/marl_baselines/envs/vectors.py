@@ -1,17 +1,15 @@
-"""Many environments at once: an env's own vector env, or a loop over single ones."""
+"""Many environments at once: what any such vector offers, and a loop over single ones."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from gymnasium.vector import VectorEnv
 from numpy.typing import NDArray
 
 from marl_baselines.envs.adapters import Adapter
-from marl_baselines.envs.codec import ALIVE, MASK, Codec, shared_by_all, stretched
-from marl_baselines.envs.layout import Narrow
-from marl_baselines.errors import EnvError, UserError, cause_of
+from marl_baselines.envs.layout import WAITING, Narrow
+from marl_baselines.errors import EnvError, cause_of
 
 SAVES_STATE = "saves_state"  # in `metadata`: `get_state()` gives JSON data, for `set_state()`
 
@@ -22,6 +20,11 @@ class Outcome(NamedTuple):
     terminated: NDArray[np.bool_]  # [E]
     truncated: NDArray[np.bool_]  # [E]; truncated and not terminated
     last_obs: NDArray[np.float32]  # [truncations, N, D]: how those episodes really ended
+
+
+class States(NamedTuple):
+    now: NDArray[np.float32]  # [E, S], beside `Outcome.obs`
+    last: NDArray[np.float32]  # [truncations, S], beside `Outcome.last_obs`
 
 
 class blaming_the_env(AbstractContextManager[None]):  # a generator would slow down small steps
@@ -40,7 +43,7 @@ def not_finite(values: NDArray[Any], what: str) -> dict[int, str]:
     return {at[0]: f"agent {at[1]}'s {what} was {values[tuple(at)]}" for at in places}
 
 
-def _reported(info: Mapping[str, Any], name: str) -> Any:
+def reported(info: Mapping[str, Any], name: str) -> Any:
     if name not in info:
         raise EnvError(f"its metadata reports {name!r}, but a step's info lacks that")
     return info[name]
@@ -58,6 +61,9 @@ class Vector(Protocol):
     def reports(self) -> dict[str, NDArray[Any]]:
         """Return the figures [E] that the environment declares, as the latest step left them."""
 
+    def states(self) -> States:
+        """Return the global states of the latest step or reset, if its task asks for them."""
+
     def counterfactuals(self, actions: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
         """Return [E, N]: the reward if agent i alone played its action in `others`."""
 
@@ -69,111 +75,11 @@ class Vector(Protocol):
     def close(self) -> None: ...
 
 
-class NativeVector:
-    """A vector env in SAME_STEP mode, with observations [E, N, ...] and actions [E, N]."""
-
-    def __init__(
-        self, envs: VectorEnv[Any, Any, Any], first_info: Mapping[str, Any], masked: bool
-    ) -> None:
-        self.envs: Any = envs
-        masked |= MASK in first_info or ALIVE in first_info
-        self.codec = Codec.of_arrays(
-            envs.single_observation_space, envs.single_action_space, masked, envs.metadata
-        )
-        self.layout = self.codec.layout
-        self.info: dict[str, Any] = {}
-        self._type = None if self.layout.crowd else np.float32
-        self._given: np.dtype[Any] = np.dtype(float)  # the type of the first observations
-        if self.layout.masked:
-            self._exists = np.arange(self.layout.actions) < np.c_[self.codec.sizes]  # [N, A]
-
-    def _rows(self, obs: Any, info: Mapping[str, Any], slots: Any = ...) -> NDArray[np.float32]:
-        layout = self.layout
-        rows = np.asarray(obs, self._type)
-        if rows.ndim != 3:
-            rows = rows.reshape(len(rows), layout.agents, -1)
-        if not layout.masked:
-            return rows
-        flags = np.ones((*rows.shape[:2], layout.actions + 1), np.float32)
-        flags[..., :-1] = self._masks(info)[slots] if MASK in info else self._exists
-        self.codec.needs_flags |= MASK in info or ALIVE in info
-        self._given = np.result_type(self._given, np.asarray(obs).dtype)
-        if ALIVE in info:
-            flags *= info[ALIVE][slots][..., None]
-        return np.concatenate([rows, flags], axis=-1)
-
-    @staticmethod
-    def _masks(info: Mapping[str, Any]) -> NDArray[Any]:
-        """Return [E, N, A]. Gymnasium marks the slots that have given one."""
-        masks, given = np.asarray(info[MASK]), info.get(f"_{MASK}")
-        return masks if given is None or given.all() else np.where(given[:, None, None], masks, 1)
-
-    def reset(self, seeds: Sequence[int]) -> NDArray[np.float32]:
-        with blaming_the_env():
-            obs, self.info = self.envs.reset(seed=list(map(self.codec.seed, seeds)))
-            self._given = np.asarray(obs).dtype
-            return self._rows(obs, self.info)
-
-    def step(self, actions: NDArray[np.int64]) -> Outcome:
-        try:
-            return self._step(actions)
-        except Exception as error:  # `blaming_the_env` would take a tenth of a tabular step
-            raise EnvError(cause_of(error)) from error
-
-    def _step(self, actions: NDArray[Any]) -> Outcome:
-        layout = self.layout
-        if layout.continuous:
-            actions = stretched(actions, self.envs.single_action_space)
-        elif MASK in self.info and not layout.masked:  # the learner saw no mask, but keeps to it
-            masks = self._masks(self.info)
-            is_legal = np.take_along_axis(masks, actions[..., None], -1)[..., 0]
-            actions = np.where(is_legal, actions, masks.argmax(-1))
-        obs, reward, terminated, truncated, info = self.envs.step(actions)
-        if (reward.shape, terminated.shape) != (actions.shape[:2], actions.shape[:1]):
-            raise UserError(
-                f"a vector env gives rewards [E, N] and flags [E], got the shapes {reward.shape} "
-                f"and {terminated.shape}"
-            )
-        if layout.shared_reward and ALIVE in info:
-            reward = shared_by_all(reward)
-        rows, truncated, self.info = self._rows(obs, info), truncated > terminated, info
-        last_obs = rows[:0]
-        if "final_obs" in info and np.count_nonzero(truncated):  # faster than `any`
-            final_obs = info["final_obs"][truncated].tolist()
-            last_obs = self._rows(final_obs, info.get("final_info", {}), truncated)
-        return Outcome(rows, reward, terminated, truncated, last_obs)
-
-    def reports(self) -> dict[str, NDArray[Any]]:
-        final, ended = self.info.get("final_info", self.info), self.info.get("_final_obs", False)
-        return {
-            name: np.where(ended, _reported(final, name), _reported(self.info, name))
-            for name in self.layout.reports
-        }
-
-    def narrow(self) -> Narrow | None:
-        """Say which numbers have come in a type of under 32 bits."""
-        columns = np.arange(self.layout.obs_size) < np.full(
-            (self.layout.agents, 1), self.layout.features
-        )
-        return Narrow(columns, self._given) if self._given.itemsize < 4 else None
-
-    def counterfactuals(self, actions: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
-        return np.asarray(self.envs.unwrapped.counterfactuals(actions, others), float)
-
-    def get_state(self) -> list[Any] | None:
-        return [self.envs.get_state()] if self.envs.metadata.get(SAVES_STATE) else None
-
-    def set_state(self, state: list[Any]) -> None:
-        self.envs.set_state(*state)
-
-    def close(self) -> None:
-        self.envs.close()
-
-
 class LoopedVector:
     def __init__(self, make: Callable[[], Adapter], count: int) -> None:
         self.adapters = [make() for _ in range(count)]
         self.codec = self.adapters[0].codec
+        self._last: list[NDArray[np.float32]] = []
         self.info: dict[str, Any] = {}
 
     def reset(self, seeds: Sequence[int]) -> NDArray[np.float32]:
@@ -194,19 +100,27 @@ class LoopedVector:
         ends = list(zip(infos, terminated | truncated, strict=True)) if layout.reports else []
         self._reports = {
             name: np.array(
-                [_reported(x, name) if over else x.get(name, np.nan) for x, over in ends], float
+                [reported(x, name) if over else x.get(name, np.nan) for x, over in ends], float
             )
             for name in layout.reports
         }
         if layout.masked:
             # Their value is that of agents who could act on, which is all that a network has met.
-            last_obs[..., -1] = last_obs[..., layout.legal].any(-1)
+            has_future = last_obs[..., layout.legal].any(-1)
+            last_obs[..., -1] = np.where(last_obs[..., -1] == WAITING, WAITING, has_future)
+        if self.adapters[0].gives_state:
+            self._last = [self.adapters[slot].state() for slot in np.flatnonzero(truncated)]
         for slot in np.flatnonzero(terminated | truncated):
             obs[slot] = self.adapters[slot].reset(None)
         return Outcome(obs, reward, terminated, truncated, last_obs)
 
     def reports(self) -> dict[str, NDArray[Any]]:
         return self._reports
+
+    def states(self) -> States:
+        with blaming_the_env():
+            now = np.array([one.state() for one in self.adapters])
+            return States(now, np.array(self._last, np.float32).reshape(-1, now.shape[1]))
 
     def narrow(self) -> Narrow | None:
         """Say which numbers have come in a type of under 32 bits."""
@@ -227,8 +141,8 @@ class LoopedVector:
         # A wrapper, such as a time limit, has state that the env inside knows nothing of.
         if env is not env.unwrapped or not getattr(env, "metadata", {}).get(SAVES_STATE):
             return None
-        # Nor does the env know of the global generators that it draws from.
-        is_whole = not self.adapters[0].randomness.generators
+        # Nor does the env know of the global generators that it draws from, or of who waits.
+        is_whole = not (self.adapters[0].randomness.generators or self.codec.layout.turns)
         return [one.env.get_state() for one in self.adapters] if is_whole else None
 
     def set_state(self, state: list[Any]) -> None:

@@ -12,7 +12,6 @@ from marl_baselines.batch import Batch, Observation, join_agents
 from marl_baselines.errors import UserError
 from marl_baselines.exploration.greedy import Actor, Mode
 from marl_baselines.exploration.thompson import Masks, Thompson
-from marl_baselines.functional import mask_illegal
 from marl_baselines.networks import AgentNetwork
 from marl_baselines.networks.per_agent import ALL
 from marl_baselines.spec import EnvSpec
@@ -29,13 +28,17 @@ class Conditional(Thompson):
 
     conditionals: AgentNetwork
 
+    @property
+    def n_outputs(self) -> int:
+        return self.actions.n_outputs if self.config.stochastic else self.spec.n_actions
+
     def answer(
         self, seen: Observation, known: Tensor, held: Masks = (), copies: slice = ALL
     ) -> Tensor:
         """Return the logits of some conditional actors, given the actions that they know."""
         masks = held or self.dropout_masks(seen)
         logits = self.conditionals(seen, known, dropout_masks=masks, agents=copies)
-        return mask_illegal(logits, seen.action_mask)
+        return self.actions.mask(logits, seen)
 
     def modes(self) -> dict[str, Mode]:
         return super().modes() | {"coordinated": self.explore}
@@ -60,7 +63,7 @@ class Autoregressive(Conditional):
         self.followers = sorted(self.order[1:])
         if count := len(self.followers):
             self.conditionals = AgentNetwork(
-                spec, config, spec.n_actions, extra_inputs=count * spec.n_actions, n_agents=count
+                spec, config, self.n_outputs, extra_inputs=count * spec.n_actions, n_agents=count
             )
 
     def earlier(self, action: list[Tensor], agent: int) -> Tensor:
@@ -101,7 +104,7 @@ class Unordered(Conditional):
     def __init__(self, spec: EnvSpec, config: Any) -> None:
         super().__init__(spec, config)
         joint = spec.n_agents * spec.n_actions
-        self.conditionals = AgentNetwork(spec, config, spec.n_actions, extra_inputs=joint)
+        self.conditionals = AgentNetwork(spec, config, self.n_outputs, extra_inputs=joint)
 
     @abstractmethod
     def knows(self, seen: Observation) -> Tensor:

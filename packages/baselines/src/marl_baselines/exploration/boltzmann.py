@@ -7,7 +7,7 @@ from torch import Tensor
 from marl_baselines.batch import Observation
 from marl_baselines.config.base import PerRun, Positive
 from marl_baselines.exploration.greedy import Actor, Greedy
-from marl_baselines.functional import linear_schedule, sample
+from marl_baselines.functional import linear_schedule
 
 
 class Boltzmann(Greedy):
@@ -24,4 +24,5 @@ class Boltzmann(Greedy):
 
     def act(self, actor: Actor, seen: Observation, step: Tensor) -> Tensor:
         start, end = self.config.temperature_start, self.config.temperature_end
-        return sample(actor(seen) / linear_schedule(start, end, step, self.config.epsilon_steps))
+        temperature = linear_schedule(start, end, step, self.config.epsilon_steps)
+        return self.actions.distribution(actor(seen) / temperature).sample()

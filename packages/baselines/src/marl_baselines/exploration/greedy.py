@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from marl_baselines.batch import Batch, Observation
 from marl_baselines.config.base import Fraction, PerRun, adopt_config
 from marl_baselines.errors import UserError
-from marl_baselines.functional import sample
 from marl_baselines.networks.actions import actions_of
 from marl_baselines.spec import EnvSpec
 
@@ -30,7 +29,7 @@ class Greedy(nn.Module):
     options of the algorithm. Its parameters and buffers are saved, and belong to one run.
     """
 
-    continuous: ClassVar[bool | None] = None  # whether actions must be, or must not be
+    continuous: ClassVar[bool | None] = None  # whether all of an action must be, or none of it
 
     @dataclass(frozen=True, kw_only=True)
     class Config:
@@ -51,10 +50,10 @@ class Greedy(nn.Module):
     def __init__(self, spec: EnvSpec, config: Any) -> None:
         super().__init__()
         self.spec, self.config = spec, config
-        self.actions = actions_of(spec.continuous, spec.n_actions)
+        self.actions = actions_of(spec)
 
     def act(self, actor: Actor, seen: Observation, step: Tensor) -> Tensor:
-        """Choose the joint action [N, E] in training. Continuous ones are [N, E, A]."""
+        """Choose the joint action [N, E] in training. Those that are no index are [N, E, A]."""
         return self.choose(actor(seen))
 
     def dropout_masks(self, seen: Observation) -> Sequence[Tensor]:
@@ -70,10 +69,12 @@ class Greedy(nn.Module):
         return modes | {"sampled": self.sampled} if self.config.stochastic else modes
 
     def choose(self, logits: Tensor) -> Tensor:
-        return sample(logits) if self.config.stochastic else self.actions.greedy(logits)
+        if self.config.stochastic:
+            return self.actions.distribution(logits).sample()
+        return self.actions.greedy(logits)
 
     def sampled(self, actor: Actor, seen: Observation) -> Tensor:
-        return sample(actor(seen))
+        return self.actions.distribution(actor(seen)).sample()
 
     def greedy(self, actor: Actor, seen: Observation) -> Tensor:
         return self.actions.greedy(actor(seen))
@@ -86,7 +87,12 @@ class Greedy(nn.Module):
 class Gumbel(Greedy):
     """Each agent samples from the softmax of its logits (Lowe et al. 2017; thesis, Algorithm 3)."""
 
-    continuous = False
+    def __init__(self, spec: EnvSpec, config: Any) -> None:
+        super().__init__(spec, config)
+        if spec.n_continuous and not config.stochastic:
+            raise UserError(
+                f"gumbel cannot explore the continuous actions of {spec.name}; try epsilon"
+            )
 
     def act(self, actor: Actor, seen: Observation, step: Tensor) -> Tensor:
         return self.sampled(actor, seen)

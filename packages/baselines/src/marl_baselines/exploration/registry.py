@@ -56,12 +56,12 @@ def find_strategies(name: str) -> "list[type[Greedy]]":
 def make_strategy(name: str, spec: "EnvSpec", config: Any) -> "Greedy":
     strategy = None
     for kind, part in zip(find_strategies(name)[::-1], name.split("+")[::-1], strict=True):
-        if kind.continuous not in (None, spec.continuous):
-            theirs, fitting = (
-                ("continuous", "gaussian") if spec.continuous else ("discrete", "epsilon")
-            )
+        if kind.continuous is not None and (
+            spec.n_choices if kind.continuous else spec.n_continuous
+        ):
+            theirs = "discrete" if kind.continuous else "continuous"
             raise UserError(
-                f"{part} cannot explore the {theirs} actions of {spec.name}; try {fitting}"
+                f"{part} cannot explore the {theirs} actions of {spec.name}; try epsilon"
             )
         inner, strategy = strategy, kind(spec, config)
         if inner is not None:

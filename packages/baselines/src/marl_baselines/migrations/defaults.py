@@ -1,4 +1,4 @@
-"""The settings that runs of formats 1 and 2 had in effect, and did not record as format 3 does."""
+"""The settings that runs of formats 1 to 3 had in effect, and did not record as today's do."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,6 +10,12 @@ _NETWORKS = "maddpg masac iql vdn qmix ippo mappo bicnet commnet rial dial mf-q 
 
 # Options that a format did not record, with the values that its runs had in effect.
 _IMPLIED_BY_FORMAT_1 = {"maddpg bicnet": {"lookahead": 1, "anneal": 1.0}}
+_IMPLIED_BY_FORMAT_3: dict[str, dict[str, Any]] = {
+    _NETWORKS: {"network": "mlp"},
+    "maddpg masac qmix mappo": {"critic_input": "observations"},
+    "maddpg masac iql vdn qmix ippo mappo bicnet commnet rial dial": {"teams": ["none"]},
+    "iql vdn qmix ippo mappo": {"groups": ["all"]},
+}
 # The defaults of formats 1 and 2, where an option now follows from the environment.
 _OLD_DEFAULTS: dict[str, dict[str, Any]] = {
     _NETWORKS: {"scale_by": "bounds", "scale_rewards": False},
@@ -61,6 +67,17 @@ def with_old_defaults(experiment: Experiment, version: int) -> Experiment:
             ends = {name: max(1, steps // part) for name, part in _STEPS_PER_SCHEDULE.items()}
             derived[length] = {name: x for name, x in ends.items() if options.get(name) == x}
     return replace(experiment, options=options, derived=derived)
+
+
+def with_one_learner(experiment: Experiment) -> Experiment:
+    """Bring format 3 up to 4, before which one learner saw all agents, and all as flat rows."""
+    implied = for_algorithm(_IMPLIED_BY_FORMAT_3, experiment.algorithm)
+    sizes = ("eval_episodes", "final_episodes")  # they did not follow from the environment
+    implied |= {name: experiment.options[name] for name in sizes if name in experiment.options}
+    derived = dict(experiment.derived)
+    for game in {experiment.bases(given)[0] for given in experiment.points()}:
+        derived[game] = {**implied, **derived.get(game, {})}
+    return replace(experiment, derived=derived)
 
 
 def implied_env_records(experiment: Experiment) -> dict[str, Any]:

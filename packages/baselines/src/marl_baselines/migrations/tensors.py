@@ -24,6 +24,7 @@ from marl_baselines.runs.tensor_file import Reader, load_tensors, opened, read_n
 if TYPE_CHECKING:
     from marl_baselines.engine.collector import Collector
     from marl_baselines.engine.learner import NeuralLearner
+    from marl_baselines.engine.match import Match
     from marl_baselines.engine.protocol import Learner
     from marl_baselines.engine.replay_loop import ReplayLoop
 
@@ -85,13 +86,21 @@ def load_checkpoint(path: Path, learner: "Learner", collector: "Collector", vers
             loader.load_buffers(version)
             for name in group.module.optimizer.adams:
                 loader.load_network(name)
+        loop: Any = (
+            cast("Match", collector).seats[0].player if hasattr(collector, "seats") else None
+        )
         for name, tensor in collector.tensors():
             former = _RENAMED.get(name, name).replace("metrics.", "tally.")
             if name == "metrics.updates":
                 _load_tally(file, neural, tensor)
             elif version <= 2 and name.startswith(("replay.rows.", "replay.narrow.")):
                 if name.startswith("replay.rows."):
-                    _load_scaled_rows(file, name, len(tensor), cast("ReplayLoop", collector))
+                    _load_scaled_rows(file, name, len(tensor), loop)
+            elif name.startswith("rollout.") and name.endswith("obs"):
+                if "narrow" not in name:  # images were floats like the rest
+                    rows = file.load(name, torch.empty(*tensor.shape[:-1], loop.layout.row_size))
+                    narrow = loop.arrays[name.replace("rollout.", "narrow_")]
+                    loop.packing.store([tensor.numpy(), narrow], ..., rows.numpy())
             elif name not in in_modules and tensor.numel():
                 file.load(f"0.{former}" if name in neural.kept else former, tensor)
     return None

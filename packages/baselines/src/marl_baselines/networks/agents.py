@@ -21,10 +21,9 @@ class AgentInputs(nn.Module):
 
     def __init__(self, spec: EnvSpec, config: NeuralConfig, agents: int) -> None:
         super().__init__()
-        is_team = isinstance(config, TeamConfig)
         share = isinstance(config, TeamConfig) and config.share
-        self.hidden_size = config.hidden_state * config.recurrent if is_team else 0  # type: ignore[attr-defined]
-        self.copies = 1 if share else agents
+        self.hidden_size = _hidden_size(config)
+        self.copies = (spec.groups or 1) if share else agents
         self.ids = spec.n_agents - 1 if share else 0  # the first agent's is all zeros
         self.encoder = Encoder(spec, config, self.copies)
         self.size = self.encoder.size + self.ids + self.hidden_size
@@ -41,7 +40,7 @@ class AgentInputs(nn.Module):
 class AgentNetwork(nn.Module):
     """Each agent's network, from its own observation to [N, B, `outputs`]: an encoder and an MLP.
 
-    With a `TeamConfig`, agents may share it, and it may have a GRU beside the MLP. The MLP reads
+    With a `TeamConfig`, a group may share it, and it may have a GRU beside the MLP. The MLP reads
     `seen.hidden_state`, which `remember` and `unroll` bring up to date. `extra_inputs` counts the
     features that `forward` gets besides. With `n_agents`, it serves only so many of the agents.
     """
@@ -82,6 +81,8 @@ class AgentNetwork(nn.Module):
         if not self.hidden_size:
             return seen
         hidden_state = self.gru(self.inputs.encoder(seen), seen.hidden_state)
+        if "turn" in seen.extras:
+            hidden_state = hidden_state.where(seen.extras["turn"][..., None], seen.hidden_state)
         return seen.replace(hidden_state=hidden_state * seen.active[..., None])
 
     def unroll(self, steps: Batch) -> Batch:
@@ -90,9 +91,13 @@ class AgentNetwork(nn.Module):
             return steps
         hidden_state, states = steps.hidden_state[:, 0], []
         each = self.inputs.encoder(steps), ~steps.first[..., None], steps.active[..., None]
-        for features, goes_on, active in zip(*(x.unbind(1) for x in each), strict=True):
-            hidden_state = self.gru(features, hidden_state * goes_on) * active
-            states.append(hidden_state)
+        for t, (features, goes_on, active) in enumerate(
+            zip(*(x.unbind(1) for x in each), strict=True)
+        ):
+            hidden_state = self.gru(features, earlier := hidden_state * goes_on)
+            if "turn" in steps.extras:
+                hidden_state = hidden_state.where(steps.extras["turn"][:, t, :, None], earlier)
+            states.append(hidden_state := hidden_state * active)
         unrolled = torch.stack(states, dim=1)
         with torch.no_grad():
             following = self.remember(steps.next.replace(hidden_state=unrolled))
@@ -100,7 +105,7 @@ class AgentNetwork(nn.Module):
 
 
 class CentralCritic(nn.Module):
-    """MLPs that see all agents' inputs: they give [`copies`, B, `outputs`].
+    """MLPs that see the global state, or all agents' inputs: they give [`copies`, B, `outputs`].
 
     By default each agent has one. `extra_inputs` counts the features that `forward` gets besides,
     as [`copies` or 1, B, features], such as the joint action.
@@ -116,15 +121,32 @@ class CentralCritic(nn.Module):
         copies: int | None = None,
     ) -> None:
         super().__init__()
-        self.inputs = AgentInputs(spec, config, spec.n_agents)
-        sizes = spec.n_agents * self.inputs.size + extra_inputs, *config.hidden, outputs
+        self.spec, self.inputs = (
+            spec,
+            None if spec.env_state_size else AgentInputs(spec, config, spec.n_agents),
+        )
+        # With turns, the others' hidden states have moved on since an agent's own turn.
+        others = 1 if spec.turns else spec.n_agents
+        size = spec.state_size + others * _hidden_size(config)
+        size = spec.n_agents * self.inputs.size if self.inputs else size
+        sizes = size + extra_inputs, *config.hidden, outputs
         self.head = PerAgent(lambda: MLP(sizes, _is_normed(config)), copies or spec.n_agents)
 
+    def joint(self, seen: Observation) -> Tensor:
+        if self.inputs is not None:
+            return join_agents(self.inputs(seen))
+        hidden_state = seen.hidden_state if self.spec.turns else join_agents(seen.hidden_state)
+        return torch.cat([seen.state, hidden_state], dim=-1)
+
     def forward(self, seen: Observation, *extra: Tensor, agents: slice = ALL) -> Tensor:
-        copies, joint = len(range(self.head.copies)[agents]), join_agents(self.inputs(seen))
-        parts = [x.expand(copies, *joint.shape[:-1], -1) for x in (joint, *extra)]
+        copies, shape = len(range(self.head.copies)[agents]), seen.active.shape[1:]
+        parts = [x.expand(copies, *shape, -1) for x in (self.joint(seen), *extra)]
         inputs = torch.cat(parts, dim=-1) if extra else parts[0]
         return self.head(inputs, agents=agents)  # type: ignore[no-any-return]
+
+
+def _hidden_size(config: NeuralConfig) -> int:
+    return config.hidden_state * config.recurrent if isinstance(config, TeamConfig) else 0
 
 
 def _is_normed(config: NeuralConfig) -> bool:

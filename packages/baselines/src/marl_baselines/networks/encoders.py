@@ -1,12 +1,14 @@
 """Encoders, which turn one agent's observation into features. `--network` chooses the class."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from marl_baselines.batch import Observation, flatten_obs
+from marl_baselines.batch import Observation, flatten_obs, leaves
 from marl_baselines.config.neural import NETWORKS, NeuralConfig
 from marl_baselines.errors import UserError, cause_of
 from marl_baselines.networks.per_agent import ALL, PerAgent
@@ -14,6 +16,7 @@ from marl_baselines.plugins import find
 from marl_baselines.spec import EnvSpec
 
 TRIAL_BATCH = 3
+NARROW = 8  # the width of an image that is shrunk no further
 
 
 class Flatten(nn.Module):
@@ -29,24 +32,50 @@ class Flatten(nn.Module):
 class Cnn(nn.Sequential):
     """3x3 convolutions over an image, whose channels are the shorter of its first and last axes.
 
-    A layer has a stride of 2 while the image is wider than 16.
+    A layer has a stride of 2 while the image is wider than 8. By default there are enough layers to
+    shrink it to that, and at least two.
     """
 
-    def __init__(
-        self, observation_space: spaces.Space[Any], channels: tuple[int, ...] = (16, 16)
-    ) -> None:
-        if len(shape := observation_space.shape or ()) != 3:
-            raise UserError(f"it needs a Box with three axes, got {observation_space}")
-        self.channels_last = shape[-1] < shape[0]
-        inputs, width, layers = min(shape[0], shape[-1]), shape[1], list[nn.Module]()
-        for outputs in channels:
-            stride = 2 if width > 16 else 1
+    def __init__(self, observation_space: spaces.Space[Any], channels: Sequence[int] = ()) -> None:
+        if len(shape := observation_space.shape or ()) not in (2, 3):
+            raise UserError(f"it needs a Box with two or three axes, got {observation_space}")
+        self.channels_last = len(shape) == 3 and shape[-1] < shape[0]
+        *sides, inputs = shape if self.channels_last else (*shape[-2:], math.prod(shape[:-2]))
+        width, layers = max(sides), list[nn.Module]()
+        halvings = math.ceil(math.log2(width / NARROW))
+        for outputs in channels or (16, 16, *[32] * (halvings - 2)):
+            stride = 2 if width > NARROW else 1
             layers += [nn.Conv2d(inputs, outputs, 3, stride, padding=1), nn.ReLU()]
+            nn.init.kaiming_uniform_(layers[-2].weight)  # type: ignore[arg-type]
+            nn.init.zeros_(layers[-2].bias)  # type: ignore[arg-type]
             inputs, width = outputs, -(-width // stride)
         super().__init__(*layers, nn.Flatten())
 
     def forward(self, obs: Tensor) -> Any:
+        obs = obs[:, None] if obs.dim() == 3 else obs
         return super().forward(obs.movedim(-1, 1) if self.channels_last else obs)  # type: ignore[no-untyped-call]
+
+
+class Auto(nn.Module):
+    """An encoder for each part of an observation: `Cnn` for an image, and `Flatten` for others."""
+
+    def __init__(self, observation_space: spaces.Space[Any], channels: Sequence[int] = ()) -> None:
+        super().__init__()
+        self.parts = nn.ModuleList(
+            Cnn(part, channels) if part.is_bounded() else Flatten(part)
+            for part in _boxes(observation_space)
+        )
+
+    def forward(self, obs: Any) -> Tensor:
+        features = [encoder(x) for encoder, x in zip(self.parts, leaves(obs), strict=True)]
+        return features[0] if len(features) == 1 else torch.cat(features, dim=-1)  # type: ignore[no-any-return]
+
+
+def _boxes(space: Any) -> list[spaces.Box]:
+    if isinstance(space, spaces.Box):
+        return [space]
+    parts = space.values() if isinstance(space, spaces.Dict) else space
+    return [box for part in parts for box in _boxes(part)]
 
 
 class Encoder(nn.Module):
@@ -57,7 +86,11 @@ class Encoder(nn.Module):
     """
 
     def __init__(
-        self, spec: EnvSpec, config: NeuralConfig, copies: int = 1, flags: bool = True
+        self,
+        spec: EnvSpec,
+        config: NeuralConfig,
+        copies: int | Sequence[int] = 1,
+        flags: bool = True,
     ) -> None:
         super().__init__()
         self.flags = flags and spec.masked

@@ -1,6 +1,6 @@
 """A copy of any module for each agent, called as one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -18,12 +18,14 @@ class PerAgent(nn.Module):
     """Holds `copies` of the module that `make` returns. With one copy, all agents share it.
 
     With more, each parameter and buffer of `module` gains a first axis for the copies.
+    `copies` may also list the number of each agent's copy, so that a group shares one.
     """
 
-    def __init__(self, make: Callable[[], nn.Module], copies: int) -> None:
+    def __init__(self, make: Callable[[], nn.Module], copies: int | Sequence[int]) -> None:
         super().__init__()
-        self.copies, self.module = copies, make()
-        others = [_tensors(make()) for _ in range(copies - 1)]
+        self.owners = list(range(copies) if isinstance(copies, int) else copies)
+        self.copies, self.module = max(self.owners) + 1, make()
+        others = [_tensors(make()) for _ in range(self.copies - 1)]
         for name, tensor in _tensors(self.module).items() if others else ():
             tensor.data = torch.stack([tensor.data, *(other[name].data for other in others)])
 
@@ -43,7 +45,10 @@ class PerAgent(nn.Module):
                 return tree_map(lambda x: x.unflatten(0, shape[::-1]).transpose(0, 1), outputs)
             outputs = self.module(*tree_map(lambda x: x.flatten(0, len(shape) - 1), inputs))
             return tree_map(lambda x: x.unflatten(0, shape), outputs)
-        if agents != ALL:
+        if self.owners != list(range(self.copies)):
+            owners = self.owners[agents]
+            weights = {name: torch.stack([x[at] for at in owners]) for name, x in weights.items()}
+        elif agents != ALL:
             weights = {name: weight[agents] for name, weight in weights.items()}
         outputs = self._each(weights, tree_map(lambda x: x.flatten(1, len(shape) - 1), inputs))
         return tree_map(lambda x: x.unflatten(1, shape[1:]), outputs)

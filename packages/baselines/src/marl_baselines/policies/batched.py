@@ -29,7 +29,7 @@ def rows_of(codec: Codec, obs: Any, action_mask: Any, active: Any) -> Tensor:
         if action_mask is not None:
             raise UserError("this policy was trained without action masks, and cannot heed one")
         return rows
-    exists = torch.tensor([[x < size for x in range(layout.actions)] for size in codec.sizes])
+    exists = torch.tensor(codec.exists.tolist())
     legal = exists.expand(len(rows), -1, -1) if action_mask is None else exists & (action_mask > 0)
     rows = torch.cat([rows, legal, torch.ones_like(rows[..., :1])], dim=-1)
     return rows if active is None else rows * active[..., None]
@@ -51,15 +51,19 @@ def _flattened(value: Tensor, space: Any) -> list[Tensor]:
 
 
 def in_env_units(codec: Codec, action: Tensor) -> Tensor:
-    """Map actions [B, N] to their spaces' numbers, or [B, N, A] from -1 to 1 onto their bounds."""
-    if not codec.layout.continuous:
-        return action + torch.tensor([int(space.start) for space in codec.actions])
-    ends = [
-        [
-            [*end.ravel().tolist(), *[0.0] * (codec.layout.actions - end.size)]
-            for end in (x.low, x.high)
-        ]
-        for x in codec.actions
-    ]
-    low, high = torch.tensor(ends).unbind(1)
-    return ((high + low) / 2 + (high - low) / 2 * action).clamp(low, high)
+    """Map actions to their spaces' values: [B, N], or [B, N, ...] choices and then numbers."""
+    layout = codec.layout
+
+    def padded(name: str, size: int) -> Tensor:
+        return torch.tensor([(getattr(x, name) + [0] * size)[:size] for x in codec.actions])
+
+    starts = padded("starts", layout.choices).long()
+    if layout.discrete:
+        return action + starts[:, 0]
+    choices, numbers = action.tensor_split([layout.actions - layout.numbers], dim=-1)
+    low, high = (padded(name, layout.numbers).float() for name in ("low", "high"))
+    numbers = ((high + low) / 2 + (high - low) / 2 * numbers).clamp(low, high)
+    if not layout.choices:
+        return numbers
+    options = choices.unflatten(-1, (layout.choices, codec.width)).argmax(-1) + starts
+    return torch.cat([options, numbers], dim=-1) if layout.numbers else options

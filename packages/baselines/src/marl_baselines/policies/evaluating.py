@@ -7,9 +7,10 @@ from itertools import groupby
 import pandas as pd
 
 from marl_baselines.analysis.curves import curves_of, labelled
-from marl_baselines.analysis.tables import final_row
+from marl_baselines.analysis.tables import final_row, with_teams
+from marl_baselines.engine.loading import restored
 from marl_baselines.errors import EnvError, UserError
-from marl_baselines.policies.loading import choose_runs, restored
+from marl_baselines.policies.choosing import choose_runs
 from marl_baselines.runs.folder import RunFolder, StrPath
 from marl_baselines.runs.tensor_file import read_notes
 from marl_baselines.training.evaluation import Evaluator
@@ -60,5 +61,8 @@ def evaluate(
                 rows.append(row | measured)
     scores = labelled(pd.DataFrame(rows), folder)
     # In an unfinished folder, seeds that were saved at different steps are not averaged.
-    curves = [curve for _, part in scores.groupby("step") for curve in curves_of(part, metric)]
-    return pd.DataFrame([final_row(curve) | {"episodes": episodes} for curve in curves])
+    table = []
+    for _, part in scores.groupby("step"):
+        found = list(map(final_row, curves_of(part, metric)))
+        table += with_teams(found, part) if metric == "return" else found
+    return pd.DataFrame([row | {"episodes": episodes} for row in table])

@@ -14,13 +14,16 @@ from marl_baselines.algorithms.base import Algorithm
 from marl_baselines.batch import leaves
 from marl_baselines.engine import phases
 from marl_baselines.engine.learner import NeuralLearner
+from marl_baselines.engine.loading import restored
+from marl_baselines.engine.teams import TeamsLearner
 from marl_baselines.envs.adapters import Rows
 from marl_baselines.envs.codec import ALIVE, MASK, mask_in
+from marl_baselines.envs.layout import WAITING
 from marl_baselines.errors import UserError, unknown
 from marl_baselines.experiment import Run
 from marl_baselines.networks import Target
 from marl_baselines.policies.batched import in_env_units, rows_of
-from marl_baselines.policies.loading import choose_runs, restored
+from marl_baselines.policies.choosing import choose_runs
 from marl_baselines.runs.folder import RunFolder, StrPath
 
 
@@ -44,15 +47,21 @@ class Policy(nn.Module):
         self.run, self.mode, self.task, self.layout = run, mode, stack.task, stack.layout
         self._mode, self._codec, self._keys = modes[mode], stack.task.codec(), stack.keys("policy")
         self._choosing = stack.program(self._choose, self._codec.blank(), compiled=False)
-        self.algorithm: Algorithm | None = None
-        self.hidden_size = 0
+        self._teams = _teams_of(learner)
+        self.algorithms = nn.ModuleList(own.algorithm for own, _ in self._teams)
+        """Each team's networks. Where one learner serves all agents, there is one entry."""
+        self._scalings = nn.ModuleList(own.scaling for own, _ in self._teams)
+        self.hidden_size = max((own.algorithm.hidden_size for own, _ in self._teams), default=0)
         """The width H of a recurrent policy's hidden state."""
-        if isinstance(learner, NeuralLearner):
-            self.algorithm, self.scaling = learner.algorithm, learner.scaling
-            self._observer, self.hidden_size = learner.observer, learner.algorithm.hidden_size
-            learner.algorithm.step = learner.step[0]
-            _drop_training_state(learner.algorithm)
+        for own, _ in self._teams:
+            own.algorithm.step = own.step[0]
+            _drop_training_state(own.algorithm)
         self.eval()
+
+    @property
+    def algorithm(self) -> Algorithm | None:
+        """The networks of the first team, if they are no tables."""
+        return next(iter(self.algorithms), None)  # type: ignore[arg-type]
 
     @property
     def actors(self) -> dict[Any, Callable[..., Any]]:
@@ -101,19 +110,30 @@ class Policy(nn.Module):
 
     def _batch(self, rows: Tensor, hidden_state: Tensor | None) -> Any:
         rows = _by_agent(rows)
-        if self.algorithm is None:
-            return in_env_units(self._codec, self._mode.act(rows, self._keys.next())[0].T)
+        if sum(len(agents) for _, agents in self._teams) < self.layout.agents:
+            action = self._mode.act(rows, self._keys.next())[0]  # tables, or with an opponent
+            return in_env_units(self._codec, action.transpose(0, 1))
         if self.hidden_size and hidden_state is None:
             raise UserError(
                 "this policy is recurrent, so a batch needs hidden_state=, which is "
                 f"torch.zeros(B, {self.layout.agents}, {self.hidden_size}) at an episode's start"
             )
         before = rows[..., :0] if hidden_state is None else _by_agent(hidden_state)
-        seen = self._observer.observation(rows, (before == 0).all(-1), before).map(lambda x: x[0])
-        with torch.no_grad():
-            action, after = phases.act_in(self.mode)(self.algorithm, seen)
-        action = in_env_units(self._codec, action.transpose(0, 1))
-        return action if hidden_state is None else (action, after.transpose(0, 1))
+        by_agent: dict[int, Any] = {}
+        for own, agents in self._teams:
+            algorithm, size = own.algorithm, own.algorithm.hidden_size
+            theirs, state = (torch.stack([x[:, at] for at in agents], 1) for x in (rows, before))
+            seen = own.observer.observation(theirs, (state == 0).all(-1), state[..., :size])
+            mode = self.mode if self.mode in algorithm.modes() else next(iter(algorithm.modes()))
+            with torch.no_grad():
+                action, after = phases.act_in(mode)(algorithm, seen.map(lambda x: x[0]))
+            after = nn.functional.pad(after, (0, self.hidden_size - size))
+            by_agent |= zip(agents, zip(action, after, strict=True), strict=True)
+        action, after = (
+            torch.stack(x, 1) for x in zip(*map(by_agent.get, sorted(by_agent)), strict=True)
+        )
+        action = in_env_units(self._codec, action)
+        return action if hidden_state is None else (action, after)
 
     def _one(
         self, obs: Any, info: Mapping[Any, Any] | None, terminated: Any, truncated: Any
@@ -142,6 +162,8 @@ class Policy(nn.Module):
                 self._fill(rows, agent, obs[key], masks[key])
             if layout.masked and key in cut:
                 rows[agent, -1] = 0
+        if layout.turns:  # those who are not named wait, and keep their hidden states
+            rows[[at for at in range(len(names)) if at not in agents.values()], -1] = WAITING
         chosen = self.choose(rows)
         actions = {x: self._codec.action(at, chosen[at], masks[x]) for x, at in agents.items()}
         if isinstance(obs, Mapping):
@@ -167,6 +189,16 @@ class Policy(nn.Module):
 
     def _choose(self, rows: Tensor) -> Tensor:
         return self._mode.act(rows[None, :, None], self._keys.next())[0, :, 0]
+
+
+def _teams_of(learner: Any) -> list[tuple[NeuralLearner, list[int]]]:
+    """Return each learner of networks with its agents."""
+    if isinstance(learner, TeamsLearner):
+        return [
+            (x, side.agents) for x, side in zip(learner.learners, learner.stack.sides, strict=True)
+        ]
+    agents = list(range(learner.stack.layout.agents))
+    return [(learner, agents)] if isinstance(learner, NeuralLearner) else []
 
 
 def _by_agent(x: Tensor) -> Tensor:

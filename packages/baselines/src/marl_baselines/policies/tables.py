@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from marl_baselines.config.tabular import TabularConfig
+from marl_baselines.engine.loading import restored
 from marl_baselines.errors import UserError
 from marl_baselines.experiment import Run
 from marl_baselines.games.model import Model
 from marl_baselines.games.simplex import Floats
-from marl_baselines.policies.loading import choose_runs, restored
+from marl_baselines.policies.choosing import choose_runs
 from marl_baselines.runs.folder import RunFolder, StrPath
 from marl_baselines.tabular.table import TabularLearner
 

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from gymnasium.vector import VectorEnv
+from numpy.typing import NDArray
 from PIL import Image
 
 from marl_baselines.envs.adapters import Adapter
@@ -38,6 +40,13 @@ def watch(
 
     Each is cut after `steps`, by default the run's `eval_length`. One frame in `every` is shown.
     """
+    return policy.layout.total(watched(policy, video, episodes, steps, every)).tolist()  # type: ignore[no-any-return]
+
+
+def watched(
+    policy: Policy, video: StrPath | None, episodes: int, steps: int | None, every: int
+) -> NDArray[np.float64]:
+    """Do as `watch` does, and return each agent's returns [episodes, N]."""
     steps = policy.run.config.eval_length if steps is None else steps
     counts = {"episodes": (episodes, MOST_EPISODES), "every": (every, LONGEST_EPISODE)}
     for name, (count, most) in (counts | {"steps": (steps, LONGEST_EPISODE)}).items():
@@ -46,12 +55,12 @@ def watch(
     path = None if video is None else Path(video)
     if path is not None and path.suffix.lower() not in _WRITERS:
         raise UserError(f"a video is a .gif or an .mp4 file, got {path}")
-    returns: list[float] = []
+    returns: list[Any] = []
     adapter = _drawing(policy.task, mode := "rgb_array" if path else "human")
 
     def frames() -> Iterator[Any]:
         for seed in derive(policy.run.seed, "watching", episodes):
-            returns.append(0.0)
+            returns.append(None)
             policy.reset()
             for step, returns[-1] in enumerate(play(adapter, policy.choose, seed, steps)):
                 if step % every == 0:
@@ -68,7 +77,7 @@ def watch(
     except EnvError as error:
         hint = "" if path else "; --video FILE.gif may need no display"
         raise UserError(f"cannot draw {policy.task.name}: {error}{hint}") from error.__cause__
-    return returns
+    return np.array(returns)
 
 
 def _rendered(env: Any, mode: str) -> Any:
@@ -79,6 +88,7 @@ def _rendered(env: Any, mode: str) -> Any:
         frame = env.unwrapped.render(mode=mode) if is_old else env.render()
         if mode == "human":
             return frame
+        frame = frame[0] if isinstance(env, VectorEnv) and isinstance(frame, tuple) else frame
         if (pixels := np.asarray(frame)).dtype != np.uint8 or pixels.shape[2:] not in ((3,), (4,)):
             raise UserError(f"its render() must give bytes [height, width, 3], got {frame!r:.100}")
         return pixels[..., :3]

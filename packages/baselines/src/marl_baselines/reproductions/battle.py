@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 
 from marl_baselines.analysis.statistics import Floats, mean_interval
+from marl_baselines.engine.loading import restored
 from marl_baselines.engine.protocol import Learner, Mode
 from marl_baselines.engine.rng import RunRng
-from marl_baselines.policies.loading import restored
 from marl_baselines.reproductions.study import Study
 from marl_baselines.training.evaluation import Evaluator
 
@@ -86,20 +86,19 @@ def run(study: Study) -> None:
 
 def _meet(host: Learner, first: Mode, second: Mode, games: int) -> Floats:
     """Return [2, seeds]: the percentage that each wins. A seed meets the other's same seed."""
-    is_red = (torch.tensor(host.stack.layout.declared["teams"]) == 0)[:, None]
+    is_red = (torch.tensor(host.stack.layout.teams) == 0)[:, None]
     leads = []
     for sign, red, blue in [(1, first, second), (-1, second, first)]:
 
         def act(obs: Tensor, rng: RunRng, red: Mode = red, blue: Mode = blue) -> Tensor:
             return torch.where(is_red, red.act(obs, rng), blue.act(obs, rng))
 
-        def reset() -> None:
-            first.reset()
-            second.reset()
+        def hidden() -> list[Tensor]:
+            return first.hidden() + second.hidden()
 
         with (
             host.stack.backend.active(),
-            closing(Evaluator(host, [Mode("", first.runs, act, reset)])) as judge,
+            closing(Evaluator(host, [Mode("", first.runs, act, hidden)])) as judge,
         ):
             kills = judge.scores("cross-play", games // 2).reports
         leads.append(sign * (kills[..., 0] - kills[..., 1]))

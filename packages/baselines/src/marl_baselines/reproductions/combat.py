@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
+from marl_baselines.engine.loading import restored
 from marl_baselines.envs.lookup import find_task
-from marl_baselines.policies.loading import restored
 from marl_baselines.reproductions.study import Study, median_of
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.training.evaluation import Evaluator

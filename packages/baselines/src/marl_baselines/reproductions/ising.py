@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from marl_baselines.analysis.statistics import Floats
-from marl_baselines.policies.loading import restored
+from marl_baselines.engine.loading import restored
 from marl_baselines.reproductions.study import Study
 
 TEMPERATURES = np.array([0.8, 0.9, 1.0, 1.1, 1.2, 1.3, 1.4, 1.6, 2.0])

@@ -34,6 +34,11 @@ _FLAGS = {"true": True, "false": False, "1": True, "0": False}
 _MODES = ["greedy", "noisy", "sampled", "dropout", "dropout-mean", "coordinated", "cut"]
 
 
+def team_returns(columns: Iterable[Any]) -> list[str]:
+    """Name the columns with each team's return, which only games of several teams have."""
+    return [name for name in columns if re.fullmatch(r"return_team_\d+", str(name))]
+
+
 def write_metrics(path: Path, rows: Iterable[Row]) -> None:
     table = pd.DataFrame(list(rows) or None)
     table = table.reindex(columns=list(dict.fromkeys([*TYPES, *table])))

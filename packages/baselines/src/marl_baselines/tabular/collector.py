@@ -76,7 +76,7 @@ class TabularCollector(Collector):
         for configs, seats in sides:
             yield rule_of(configs[0]).start(Seats(configs, seats, *common))
 
-    def advance(self, until: int) -> None:
+    def train(self, until: int) -> None:
         obs, reward, terminated, truncated, last_obs = self.seen
         step_envs, block, envs = self.envs.vector.step, self.coins.rounds, self.config.envs
         for now in range(self.step // envs, -(-until // envs)):

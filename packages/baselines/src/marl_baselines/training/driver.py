@@ -5,11 +5,10 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from marl_baselines.config_file import FORMAT
-from marl_baselines.engine.learner import NeuralLearner
-from marl_baselines.engine.protocol import learner_of
+from marl_baselines.engine.protocol import make_learner
 from marl_baselines.engine.stack import Stack
 from marl_baselines.errors import EnvError, Stopped, UserError
 from marl_baselines.migrations.tensors import load_checkpoint
@@ -48,7 +47,7 @@ class Driver:
     def __init__(self, stack: Stack, folder: RunFolder, report: Callable[[Event], None]) -> None:
         self.stack, self.config, self.folder, self.report = stack, stack.config, folder, report
         self.began = time.monotonic()
-        self.learner = learner = learner_of(self.config)(stack)
+        self.learner = learner = make_learner(stack)
         self.collector, self.evaluator = learner.collector(), Evaluator(learner, learner.modes())
         self.checkpoint = folder.checkpoint_file(stack.runs[0])
         self.step = 0
@@ -104,8 +103,8 @@ class Driver:
 
     def _evaluate(self) -> list[Row]:
         seconds = round(time.monotonic() - self.began, 2)
-        if isinstance(self.learner, NeuralLearner):
-            self.learner.step.fill_(self.step)
+        if not self.config.tabular:
+            cast("Any", self.learner).step.fill_(self.step)
         is_last = self.step == self.config.last_step
         episodes = self.config.final_episodes if is_last else self.config.eval_episodes
         for index, fault in self.collector.envs.faults.items():

@@ -1,27 +1,29 @@
 """A job's environments: each is tried once, and checked against its runs and its run folder."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from marl_baselines.config import Config
+from marl_baselines.config.match import MatchConfig
 from marl_baselines.config.presets import preset_options
+from marl_baselines.engine.backend import Backend
+from marl_baselines.engine.fitting import NO_TEAMS, fitted, is_split, with_roles
+from marl_baselines.engine.loading import check_unchanged
+from marl_baselines.engine.opponents import saved_opponent
 from marl_baselines.engine.problem import Problem
 from marl_baselines.envs.lookup import find_task
-from marl_baselines.envs.survey import RIVALRY_STEPS, Rivalry, check_episodes_end, rivalry
+from marl_baselines.envs.roles import as_option, role_of
+from marl_baselines.envs.survey import RIVALRY_STEPS, Rivalry, episode_length, rivalry
 from marl_baselines.envs.trial import STEPS, Trial, tried
 from marl_baselines.errors import UserError
-from marl_baselines.experiment import env_key
+from marl_baselines.experiment import Run, env_key
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.runs.metrics import TYPES
 
-
-def check_unchanged(trial: Trial, record: Mapping[str, Any], folder: RunFolder) -> None:
-    if how := trial.change_since(record):
-        raise UserError(
-            f"{trial.task.name} is not the environment that {folder.path} was trained on: it "
-            f"{how}. If that is meant, record it by `marl resume --accept-env`"
-        )
+# Of a job's steps, for the last evaluation, and for all the others. With two modes that is 8%.
+EVALUATED_FRACTION = 0.02
+FEWEST_EPISODES, FEWEST_FINAL_EPISODES = 1, 10
 
 
 @dataclass
@@ -32,7 +34,7 @@ class Environments:
     notes: list[str] = field(default_factory=list)  # what the user should know
     _trials: dict[str, Trial] = field(default_factory=dict)
     _rivalries: dict[tuple[str, bool], Rivalry | None] = field(default_factory=dict)
-    _ending: set[str] = field(default_factory=set)
+    _lengths: dict[tuple[str, int | None], int] = field(default_factory=dict)
 
     def trial(self, config: Config) -> Trial:
         if (key := env_key(config.env, config.env_options)) not in self._trials:
@@ -47,33 +49,86 @@ class Environments:
         return self._trials[key]
 
     def problem(self, config: Config) -> Problem:
-        return Problem.of(config, self.trial(config))
+        return Problem.of(self._with_teams(config), self.trial(config))
 
     def fitted(self, config: Config) -> Config:
-        return config.fitted(self.trial(config).layout.is_one_team)
+        return fitted(self._with_teams(self._sized(config)), self.trial(config))
 
-    def check_new(self, config: Config, given: Mapping[str, Any]) -> None:
+    def _sized(self, config: Config) -> Config:
+        """Lower the default numbers of episodes, where environments are slow to step."""
+        trial, sizes = self.trial(config), dict[str, Any]()
+        is_fast = trial.task.is_native() and not trial.task.has_one_seed
+        if (
+            is_fast
+            or config.preset != "none"
+            or {"eval_episodes", "final_episodes"} <= {*config.given}
+        ):
+            return config
+        episodes = EVALUATED_FRACTION * config.steps / self._episode_length(config)
+        each = episodes / len(list(config.evaluation_steps()))
+        each = min(config.eval_episodes, max(FEWEST_EPISODES, int(each)))
+        sizes["eval_episodes"] = each = (
+            config.eval_episodes if "eval_episodes" in config.given else each
+        )
+        if "final_episodes" not in config.given:  # it plays whole rounds of `each`
+            final = max(FEWEST_FINAL_EPISODES, int(episodes) // each * each)
+            sizes["final_episodes"] = min(config.final_episodes, final)
+        return replace(config, **sizes)
+
+    def _episode_length(self, config: Config) -> int:
+        key, trial = (
+            (env_key(config.env, config.env_options), config.eval_length),
+            self.trial(config),
+        )
+        if key not in self._lengths:
+            self._lengths[key] = episode_length(trial.task, trial.layout, config.eval_length)
+        return self._lengths[key]
+
+    def _with_teams(self, config: Config) -> Config:
+        """Look for teams where names or a pair suggest some, and the environment declares none."""
+        layout = self.trial(config).layout
+        is_open = isinstance(config, MatchConfig) and not (config.teams or layout.teams)
+        may_have = layout.agents == 2 or len(set(map(role_of, layout.names))) > 1
+        if not (is_open and may_have) or layout.is_one_team or layout.crowd:
+            return config
+        found = self._rivalry(config)
+        if found and not found.certain and self._asks_for_one_team(config):
+            found = None
+        teams = as_option(found.teams) if found and found.teams else NO_TEAMS
+        return replace(config, teams=teams)  # type: ignore[call-arg]
+
+    def _asks_for_one_team(self, config: Config) -> bool:
+        return getattr(config, "reward", "") == "team" and not getattr(config, "opponent", None)
+
+    def _rivalry(self, config: Config) -> Rivalry | None:
+        is_tuned = bool(preset_options(config.preset, config.algorithm))
+        key, trial = (env_key(config.env, config.env_options), is_tuned), self.trial(config)
+        if key not in self._rivalries:
+            steps = STEPS if is_tuned else RIVALRY_STEPS
+            self._rivalries[key] = rivalry(trial.task, trial.layout, steps)
+        return self._rivalries[key]
+
+    def check_new(self, config: Config) -> None:
         """Refuse what a new run could not learn rightly. Stored runs keep their settings."""
-        key, trial = env_key(config.env, config.env_options), self.trial(config)
-        task, layout = trial.task, trial.layout
-        if config.eval_length is None and key not in self._ending:
-            check_episodes_end(task, layout)
-            self._ending.add(key)
-        if not config.cooperative and getattr(self.fitted(config), "reward", "own") != "team":
-            return
-        is_tuned = "reward" in preset_options(config.preset, config.algorithm)
-        is_asked = is_tuned or given.get("reward") == "team"
-        if (key, is_tuned) not in self._rivalries:
-            self._rivalries[key, is_tuned] = rivalry(
-                task, layout, STEPS if is_tuned else RIVALRY_STEPS
+        if config.eval_length is None:
+            self._episode_length(config)
+        settled, trial = self.fitted(config), self.trial(config)
+        layout = with_roles(settled, trial.layout)
+        if isinstance(config, MatchConfig) and config.opponent_is_saved:
+            saved_opponent(
+                self.problem(config).stack([Run(settled, config.explore[0], 0)], Backend())
             )
-        if (found := self._rivalries[key, is_tuned]) and (found.certain or not is_asked):
-            how = "declare teams in its metadata" if config.cooperative else "set reward to team"
-            unless = "" if found.certain else f". If they are one team after all, {how}"
+        if is_split(settled, layout) or layout.is_one_team:
+            return
+        if not config.cooperative and getattr(settled, "reward", "own") != "team":
+            return
+        found = self._rivalry(config)
+        if found and (found.certain or not self._asks_for_one_team(config)):
+            unless = "" if found.certain else ", or by `all` if they are one team after all"
             raise UserError(
-                f"the agents of {task.name} are rivals, as {found.reason}, and {config.algorithm} "
-                f"would train each for the good of all; use iql, ippo or mappo with reward "
-                f"own, or maddpg{unless}"
+                f"the agents of {trial.task.name} are rivals, as {found.reason}, and "
+                f"{config.algorithm} would train each for the good of all; name their sides by "
+                f"teams{unless}, or use iql, ippo or mappo with reward own"
             )
 
     def records(self) -> dict[str, Any]:

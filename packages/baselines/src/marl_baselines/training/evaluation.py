@@ -24,12 +24,14 @@ class Scores(NamedTuple):
     agent_returns: NDArray[np.float64]  # [L, episodes, N, or 0 if they are too many]
     lengths: NDArray[np.int64]  # [L, episodes]
     reports: NDArray[np.float64]  # [L, episodes, the environment's own figures], at the end
+    team_returns: NDArray[np.float64]  # [L, episodes, teams, or 0 if there are not several]
 
     def figures(self, layout: Layout) -> list[dict[str, float]]:
         """Return each lane's means, named as in `metrics.csv`."""
         own = [f"return_agent_{agent}" for agent in range(self.agent_returns.shape[2])]
-        names = ["return", "episode_length", *own, *layout.reports]
-        parts = self.returns, self.lengths, self.agent_returns, self.reports
+        teams = [f"return_team_{team}" for team in range(self.team_returns.shape[2])]
+        names = ["return", "episode_length", *teams, *own, *layout.reports]
+        parts = self.returns, self.lengths, self.team_returns, self.agent_returns, self.reports
         means = np.column_stack([values.mean(1) for values in parts])
         return [dict(zip(names, lane, strict=True)) for lane in means.tolist()]
 
@@ -100,9 +102,9 @@ class Evaluator:
             raise EnvError(
                 f"an episode went on for {LONGEST_EPISODE:,} steps, so it needs a time limit"
             )
-        returns = earned[..., 0].copy() if layout.shared_reward else earned.sum(-1)
+        returns = layout.total(earned)
         own = earned if layout.agents <= MOST_OWN_RETURNS else np.empty((*returns.shape, 0))
-        return Scores(returns, own, lengths, reports)
+        return Scores(returns, own, lengths, reports, layout.by_team(earned))
 
     def _check_finite(self) -> None:
         """A run that has diverged may itself have caused a NaN, and reports no figure anyway."""

@@ -12,7 +12,10 @@ from rich.console import Console
 
 from marl_baselines.config.neural import TeamConfig
 from marl_baselines.config_file import experiment_text
+from marl_baselines.engine.fitting import uses_env_state
+from marl_baselines.engine.stack import Stack
 from marl_baselines.envs.lookup import find_task
+from marl_baselines.envs.roles import described
 from marl_baselines.errors import Stopped, UserError, require_extra
 from marl_baselines.experiment import Experiment
 from marl_baselines.processes import STOP_SIGNALS
@@ -58,12 +61,10 @@ class Job:
         if earlier:  # its runs keep what they have derived, even where a default has changed
             experiment = replace(experiment, derived={**earlier.derived, **experiment.derived})
         experiment_text(experiment.completed(), {})  # raises if it cannot be recorded
-        for (variant, config), given in zip(
-            experiment.variants.items(), experiment.points(), strict=True
-        ):
+        for variant, config in experiment.variants.items():
             envs.problem(config)
             if not (earlier and variant in earlier.variants):
-                envs.check_new(config, given)
+                envs.check_new(config)
         self.experiment = experiment.completed(envs.fitted)
         self.left = remaining(self.experiment, folder, self.planner, extending)
         self.workers = self.planner.workers(self.left.stacks) if self.left.stacks else 0
@@ -93,6 +94,7 @@ class Job:
         ]
         teams = [x.config for x in stacks if isinstance(x.config, TeamConfig)]
         lines += dict.fromkeys(config.summary() for config in teams)
+        lines += dict.fromkeys(line for stack in stacks for line in _roles(stack))
         return "\n".join(lines + self.planner.notes)
 
     def run(self, console: Console) -> None:
@@ -138,6 +140,21 @@ class Job:
         if not self.experiment.config.keep_state:
             for checkpoint in self.folder.checkpoints.glob(f"{stack}.safetensors"):
                 checkpoint.unlink()
+
+
+def _roles(stack: Stack) -> Iterator[str]:
+    """Say what was found of the agents, unless they are one plain team."""
+    layout, config = stack.layout, stack.config
+    if len(set(layout.teams)) > 1:
+        opponent = getattr(config, "opponent", None)
+        played = f" All but the first are played by {opponent}." if opponent else ""
+        yield f"Teams: {described(layout.teams, layout.names)}.{played}"
+    if getattr(config, "share", False) and isinstance(config, TeamConfig) and any(layout.groups):
+        yield f"Groups: {described(layout.groups, layout.names)}."
+    if layout.turns:
+        yield "Agents take turns. A step is one turn, and the discount is per turn of an agent's own."
+    if uses_env_state(config):
+        yield "Critics see the environment's state()."
 
 
 def _with_versioned_envs(experiment: Experiment) -> Experiment:

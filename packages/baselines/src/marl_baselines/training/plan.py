@@ -44,7 +44,9 @@ class Planner:
         kinds: dict[tuple[str, str], list[Run]] = defaultdict(list)
         for run in runs:
             # A core is no faster with mixed strategies, and would compile each mixture anew.
-            mixes = run.config.tabular or (self.hardware.gpus and not self._obstacle(run))
+            mixes = run.config.tabular or (
+                self.hardware.gpus and not (self._obstacle(run) or self.problem(run.config).sides)
+            )
             kinds[shapes[run.variant], "" if mixes else run.explore].append(run)
         groups = [group for kind in kinds.values() for group in self._split(kind, len(kinds))]
         threads = min(MOST_THREADS_PER_STACK, max(1, self.hardware.cores // max(1, len(groups))))

@@ -13,6 +13,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from marl_baselines.engine.stack import Stack
+from marl_baselines.runs.metrics import team_returns
 from marl_baselines.training.driver import Event
 from marl_baselines.training.pacing import Pacer
 
@@ -29,7 +30,7 @@ class Progress:
         self.total = sum(stack.config.last_step * len(stack.runs) for stack in stacks)
         self.done = sum(step * self.sizes[name] for name, step in steps.items())
         self.recent: deque[tuple[float, int]] = deque()  # (time, steps done)
-        self.latest: dict[str, dict[str, dict[tuple[str, int], float]]] = defaultdict(dict)
+        self.latest: dict[str, dict[str, dict[tuple[str, int], list[float]]]] = defaultdict(dict)
         self.notes: set[str] = set()
         self.logs = Pacer(LOG_INTERVAL)
         self.live = Live(self._view(), console=console, transient=True, refresh_per_second=2)
@@ -44,7 +45,9 @@ class Progress:
                 self.recent.popleft()
         for row in event.rows:
             by_run = self.latest[row["explore"]].setdefault(row["mode"], {})
-            by_run[row["variant"], row["seed"]] = row["return"]
+            by_run[row["variant"], row["seed"]] = [
+                row[name] for name in team_returns(row) or ["return"]
+            ]
         if event.note and event.note not in self.notes:
             self.notes.add(event.note)
             self.console.print(event.note, soft_wrap=True)
@@ -69,8 +72,9 @@ class Progress:
 
     def _mean(self, explore: str, mode: str) -> str:
         returns = self.latest[explore].get(mode, {}).values()
-        sound = [value for value in returns if not math.isnan(value)]
-        return f"{fmean(sound):.3f}" if sound else "failed" if returns else ""
+        sound = [values for values in returns if not math.isnan(values[0])]
+        means = " against ".join(f"{fmean(team):.3f}" for team in zip(*sound, strict=False))
+        return means or "failed" * bool(returns)
 
     def _view(self) -> Group:
         modes = list(dict.fromkeys(mode for by_mode in self.latest.values() for mode in by_mode))

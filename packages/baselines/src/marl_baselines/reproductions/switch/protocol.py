@@ -10,8 +10,8 @@ import torch
 
 from marl_baselines.algorithms.dial import MESSAGE
 from marl_baselines.analysis.statistics import Floats
+from marl_baselines.engine.loading import restored
 from marl_baselines.envs.vectors import LoopedVector
-from marl_baselines.policies.loading import restored
 from marl_baselines.runs.folder import RunFolder
 
 SCHEDULES = np.array(list(product(range(3), repeat=6)))
