@@ -71,7 +71,8 @@ def test_an_exported_recurrent_policy_runs_without_the_package_at_any_batch_size
     script = f"""
 import sys, torch
 sys.modules["marl_baselines"] = None
-policy, hidden_state = torch.export.load("policy.pt2").module(), torch.zeros(3, 2, {policy.hidden_size})
+policy = torch.export.load("policy.pt2").module()
+hidden_state = torch.zeros(3, 2, {policy.hidden_size})
 for obs, wanted in zip(torch.tensor({stacked(seen).tolist()}), {played}):
     actions, hidden_state = policy(obs.expand(3, -1, -1), hidden_state=hidden_state)
     assert actions.tolist() == [wanted] * 3

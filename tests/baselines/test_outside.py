@@ -1,6 +1,5 @@
 """Encoders, algorithms and strategies from outside get all that the built-in ones get."""
 
-from dataclasses import fields
 
 import pytest
 import tomli_w
@@ -10,26 +9,16 @@ from safetensors.torch import load_file
 import marl_baselines
 from marl_baselines import Greedy, UserError, make_config
 from marl_baselines.cli import main
-from marl_baselines.config import config_class
 from marl_baselines.engine.backend import Backend
 from marl_baselines.engine.problem import Problem
 from marl_baselines.engine.protocol import learner_of
 from marl_baselines.experiment import Run
 from marl_baselines.runs.folder import RunFolder
 from support import outside
+from support.learning import tiny
 from support.little_games import score, trained
 
-TINY = {"env": "Foraging-5x5-2p-1f-v4", "steps": 96, "envs": 4, "hidden": (6, 5), "threads": 1}
-TINY |= {"eval_episodes": 2, "final_episodes": 2, "eval_length": 3, "compile": "off"}
-TINY |= {"warmup_steps": 16, "update_interval": 8, "batch_size": 16, "replay_size": 400}
-TINY |= {"rollout": 2, "minibatches": 2, "epsilon_steps": 50, "anneal_steps": 96}
-TINY |= {"precision": "float32", "eval_interval": 48}
 COIN = "support.little_games:Two"
-
-
-def tiny(algorithm):
-    known = {option.name for option in fields(config_class(algorithm))}
-    return {name: value for name, value in TINY.items() if name in known}
 
 
 def train(out, algorithm="maddpg", quiet=True, **options):

@@ -1,5 +1,7 @@
 """Helpers that the baselines tests share: tiny games, and stacks to train on them."""
 
+from dataclasses import fields
+
 import gymnasium
 import numpy as np
 import torch
@@ -9,6 +11,7 @@ from gymnasium.vector import VectorEnv
 import marl_baselines
 from marl_baselines import MaddpgConfig
 from marl_baselines.batch import Batch, Observation
+from marl_baselines.config import config_class
 from marl_baselines.engine import phases
 from marl_baselines.engine.backend import Backend
 from marl_baselines.engine.observer import spec_of
@@ -36,6 +39,16 @@ SMALL = {
     "compile": "off",
     "precision": "float32",
 }
+TINY = {"env": "Foraging-5x5-2p-1f-v4", "steps": 96, "envs": 4, "hidden": (6, 5), "threads": 1}
+TINY |= {"eval_episodes": 2, "final_episodes": 2, "eval_length": 3, "compile": "off"}
+TINY |= {"warmup_steps": 16, "update_interval": 8, "batch_size": 16, "replay_size": 400}
+TINY |= {"rollout": 2, "minibatches": 2, "epsilon_steps": 50, "anneal_steps": 96}
+TINY |= {"precision": "float32", "eval_interval": 48}
+
+
+def tiny(algorithm):
+    known = {option.name for option in fields(config_class(algorithm))}
+    return {name: value for name, value in TINY.items() if name in known}
 
 
 def small(**options):
@@ -107,7 +120,7 @@ def built(algorithm, **options):
     return module
 
 
-def observation(obs, n_actions, hidden_size=0, **fields):
+def observation(obs, n_actions, hidden_size=0, **given):
     """Return what agents know of `obs` [N, ..., D]. By default, all of them may do anything."""
     shape = obs.shape[:-1]
     usual = {
@@ -116,10 +129,10 @@ def observation(obs, n_actions, hidden_size=0, **fields):
         "first": torch.zeros(shape, dtype=torch.bool),
         "hidden_state": obs.new_zeros(*shape, hidden_size),
     }
-    return Observation(obs=obs, **usual | fields)
+    return Observation(obs=obs, **usual | given)
 
 
-def batch_of(seen, **fields):
+def batch_of(seen, **given):
     """Return transitions from `seen`. By default, they earn nothing and lead back to it."""
     zeros = torch.zeros(seen.active.shape)
     usual = {
@@ -132,7 +145,7 @@ def batch_of(seen, **fields):
         "weight": seen.active.float(),
         "next": seen,
     }
-    return Batch(**vars(seen) | usual | fields)
+    return Batch(**vars(seen) | usual | given)
 
 
 def seen_by(learner, rows, hidden_state=None):

@@ -106,7 +106,7 @@ class Batch(Observation):
     truncated: Tensor
     """[N, B] bool: the agent's episode was cut short, so its target still bootstraps."""
     discount: Tensor
-    """[1, B]: gamma to the power of the steps up to `next`. With turns, [N, B] by an agent's own."""
+    """[1, B]: gamma to the power of the steps up to `next`. With turns it is [N, B]."""
     weight: Tensor
     """[N, B]: of each loss. It is 0 for inactive agents, and includes importance weights."""
     next: Observation

@@ -8,7 +8,7 @@ from typing import Any
 
 from marl_baselines.errors import UserError, cause_of, unknown
 
-# Classes and factories that were handed over in Python, by name. A script's or a notebook's cannot be imported.
+# Classes and factories that were handed over in Python. Those of a script cannot be imported.
 GIVEN: dict[str, Any] = {}
 
 

@@ -1,4 +1,4 @@
-"""Soft Actor-Critic (Haarnoja et al. 2018) for a team, also with discrete actions (Christodoulou 2019).
+"""Soft Actor-Critic (Haarnoja et al. 2018) and its discrete form (Christodoulou 2019).
 
 Agent i has an actor pi_i(o_i), and a critic that values its action, given the state and the others'
 actions. Those are drawn from their actors. With Q the least of its critics:
@@ -74,7 +74,7 @@ class Masac(OffPolicy):
         action: Tensor,
         agents: slice = ALL,
     ) -> Tensor:
-        """Return Q_i [N, B] of `own`, an encoded or a relaxed action, beside the others' `action`."""
+        """Return Q_i [N, B] of `own`, an encoded or relaxed action, beside the others'."""
         is_own = torch.eye(self.spec.n_agents, dtype=torch.bool)[:, agents, None, None]
         in_its_place = 0.0 if self.spec.discrete else own
         joint = join_agents(torch.where(is_own, in_its_place, self.actions.encode(action)[:, None]))

@@ -22,7 +22,7 @@ class MatchConfig(Config):
     """Each team's agents between commas, by number, name or role: `red blue`, or `0,1 2,3`. `all`
     is one team. With `none`, one learner serves all agents. By default, teams are looked for."""
     groups: FromEnv[tuple[str, ...]] = ()
-    """Likewise, the agents that may share weights. By default, those of one role and equal spaces."""
+    """Likewise, agents that may share weights. By default, those of one role and equal spaces."""
     opponent: str | None = None
     """Who plays every team but the first: another neural algorithm, `random`, or the policy in a
     run folder. By default, this algorithm."""

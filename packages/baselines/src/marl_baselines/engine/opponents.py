@@ -33,7 +33,7 @@ def random_mode(layout: Layout, runs: int) -> Mode:
 
 
 def saved_opponent(stack: Stack) -> Learner:
-    """Load a policy of the opponent's folder for each run. Seed s meets its seed s, if it has one."""
+    """Load a policy of the opponent's folder for each run. Seed s meets seed s, if it is there."""
     folder = RunFolder(path := str(stack.config_as(MatchConfig).opponent))
     if not folder.config_file.exists():
         raise UserError(

@@ -69,7 +69,7 @@ class Replay:
         device: Any = "cpu",
         last_step: int = 2**62,
     ) -> None:
-        """It gets room up to `last_step` from `start_episodes`, which comes before any other call."""
+        """Call `start_episodes` first, which makes room up to `last_step`."""
         self.envs = envs
         self.layout, self.capacity, self.last_step = layout, capacity, last_step
         self.fields = row_fields(layout)

@@ -97,9 +97,9 @@ def state_scaling_for(config: NeuralConfig, layout: Layout, runs: int, keep: Kee
 class Standardising(Scaling):
     """Standardises each number by its mean and deviation over all of a run's training so far.
 
-    A column keeps its first `factor` unless it `is_scaled`. `legal` is where observations have their action masks, after
-    the features; an agent with no legal action is absent, and is all zeros. With `pooled`, the
-    agents share their statistics, so that one network can tell them apart by what they see.
+    A column keeps its first `factor` unless it `is_scaled`. `legal` is where observations have
+    their action masks; an agent with no legal action is absent, and is all zeros. With `pooled`,
+    the agents share their statistics, so that one network can tell them apart by what they see.
     """
 
     def __init__(

@@ -37,7 +37,7 @@ def selected(x: NDArray[Any], envs: Index, agents: Index = None) -> NDArray[Any]
 class View:
     """Selects a team's agents and environments, adds the global state, and bridges waits.
 
-    A waiting agent keeps the row of its last turn, and is paid on its next what it has earned since.
+    A waiting agent keeps the row of its last turn, and on its next is paid all since.
     The step that ends a wait is therefore a whole transition, and those before it change nothing.
     """
 

@@ -98,7 +98,7 @@ class Task:
 
     @property
     def has_one_seed(self) -> bool:
-        """Whether it is named by the class of a vector env, which takes a seed as Gymnasium's do."""
+        """Whether it is named by the class of a vector env, which takes one seed for all slots."""
         return isinstance(self.source, type) and issubclass(self.source, VectorEnv)
 
     def is_native(self) -> bool:

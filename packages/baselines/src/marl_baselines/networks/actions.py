@@ -22,7 +22,7 @@ class DiscreteActions:
         """The outputs that `distribution` takes: A, and a log deviation per continuous number."""
 
     def mask(self, outputs: Tensor, seen: Observation) -> Tensor:
-        """Rule out the illegal actions. The other methods take outputs that have been through this."""
+        """Rule out the illegal actions. The other methods take outputs after this."""
         return mask_illegal(outputs, seen.action_mask)
 
     def distribution(self, outputs: Tensor) -> Categorical:

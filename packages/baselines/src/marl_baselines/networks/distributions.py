@@ -1,4 +1,4 @@
-"""A policy's distribution over actions, from its outputs [N, B, ...] with illegal ones ruled out."""
+"""A policy's distribution over actions, from outputs in which illegal ones are ruled out."""
 
 import math
 from functools import cached_property
@@ -36,7 +36,7 @@ class Categorical:
 
 
 class Factored(Categorical):
-    """Independent parts: choices, and tanh-squashed Gaussians (Haarnoja et al. 2018, appendix C)."""
+    """Independent parts: choices, and tanh-squashed Gaussians (Haarnoja et al. 2018)."""
 
     def __init__(self, logits: Tensor, mean: Tensor, log_std: Tensor) -> None:
         super().__init__(logits)  # [N, B, choices, options]

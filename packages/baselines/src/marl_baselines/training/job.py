@@ -152,7 +152,7 @@ def _roles(stack: Stack) -> Iterator[str]:
     if getattr(config, "share", False) and isinstance(config, TeamConfig) and any(layout.groups):
         yield f"Groups: {described(layout.groups, layout.names)}."
     if layout.turns:
-        yield "Agents take turns. A step is one turn, and the discount is per turn of an agent's own."
+        yield "Agents take turns, and each discounts once per turn of its own."
     if uses_env_state(config):
         yield "Critics see the environment's state()."
 
