@@ -9,8 +9,9 @@ import marl_baselines
 from marl_baselines import UserError
 from marl_baselines.engine.rng import RunKeys
 from marl_baselines.envs.lookup import find_task
+from marl_baselines.envs.native import NativeVector
 from marl_baselines.envs.shards import ShardedVector
-from marl_baselines.envs.vectors import LoopedVector, NativeVector
+from marl_baselines.envs.vectors import LoopedVector
 from support.learning import (
     SIGNAL,
     SMALL,
@@ -18,6 +19,7 @@ from support.learning import (
     built,
     final,
     learner_for,
+    loop_of,
     one_run,
     scores,
     train,
@@ -44,8 +46,8 @@ def test_uneven_agents_that_leave_learn_and_never_act_illegally(tmp_path, explor
 def test_a_leaver_bootstraps_only_if_it_truncated_and_then_counts_for_nothing():
     collector = learner_for(one_run(env=RELAY)).collector()
     collector.advance(90)
-    places = collector.replay.draw(500, RunKeys([0], "test", torch.device("cpu")).next())
-    batch = collector.steps(places).map(lambda x: x[0, :, 0])
+    places = loop_of(collector).replay.draw(500, RunKeys([0], "test", torch.device("cpu")).next())
+    batch = loop_of(collector).steps(places).map(lambda x: x[0, :, 0])
     counts, goes_on = batch.weight.T.int().tolist(), (~batch.terminated.T).int().tolist()
     seen = {(*now, *then) for now, then in zip(counts, goes_on, strict=True)}
     assert seen == {(1, 1, 1, 0, 1, 1), (0, 1, 1, 0, 1, 1), (0, 0, 1, 0, 0, 1)}

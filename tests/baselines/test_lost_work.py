@@ -22,6 +22,8 @@ from support.little_games import Fragile, config_of, score, trained
 @pytest.fixture
 def fault(monkeypatch):
     monkeypatch.setattr(Fragile, "steps", 0)
+    monkeypatch.setattr("marl_baselines.envs.survey.STEPS", 1)  # surveys count among the steps
+    monkeypatch.setattr("marl_baselines.training.environments.rivalry", lambda *_: None)
     return lambda function: monkeypatch.setattr(Fragile, "fault", function)
 
 

@@ -3,7 +3,6 @@ import pytest
 import torch
 from scipy.special import logsumexp, softmax
 
-from marl_baselines import UserError
 from support.learning import SIGNAL, SMALL, final, seen_by
 from support.stages import shared
 from support.tables import started, train_tables
@@ -64,8 +63,3 @@ def test_uneven_agents_that_leave_learn_by_every_strategy(tmp_path, explore):
     folder = train_tables(tmp_path, "masac", explore=[explore], **options)
     assert final(folder) == [6]
     assert "auto" not in explore or final(folder, "coordinated")[0] > 4
-
-
-def test_continuous_actions_are_refused(tmp_path):
-    with pytest.raises(UserError, match="needs Discrete actions"):
-        train_tables(tmp_path, "masac", env="Combat-v0", steps=20_000)

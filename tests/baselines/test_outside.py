@@ -1,6 +1,5 @@
 """Encoders, algorithms and strategies from outside get all that the built-in ones get."""
 
-
 import pytest
 import tomli_w
 import torch

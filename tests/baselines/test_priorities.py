@@ -17,6 +17,7 @@ from support.learning import (
     built,
     final,
     learner_for,
+    loop_of,
     observation,
     seen_by,
     small,
@@ -40,14 +41,14 @@ def filled(envs, rounds, powers=(0.6, 1.0)):
 @pytest.mark.parametrize("envs", [5, 35])  # one block a step, and two with a place to spare
 def test_draws_and_weights_follow_the_latest_errors_of_what_the_replay_still_holds(envs):
     collector = filled(envs, rounds := 30)
-    priorities, generator = collector.priorities, torch.Generator().manual_seed(0)
+    priorities, generator = loop_of(collector).priorities, torch.Generator().manual_seed(0)
     step, env = torch.cartesian_prod(torch.arange(rounds - 12, rounds), torch.arange(envs)).T
     places = Places(step.expand(2, -1), env.expand(2, -1))
     for _ in range(2):
         errors = 0.05 + 3 * torch.rand(places.step.shape, generator=generator) ** 3
         priorities.update(places, errors)
-    drawn, weights = priorities.draw(DRAWS, collector.replay_keys.next())
-    uniform = collector.replay.draw(5000, collector.replay_keys.next())
+    drawn, weights = priorities.draw(DRAWS, loop_of(collector).replay_keys.next())
+    uniform = loop_of(collector).replay.draw(5000, loop_of(collector).replay_keys.next())
     for run, power in enumerate([0.6, 1.0]):
         held = (step >= uniform.step[run].min()).numpy()
         exact = (errors[run].double().numpy() + FLOOR) ** power * held
@@ -74,9 +75,9 @@ def test_a_new_step_gets_the_highest_priority_so_far():
     collector = filled(5, 4, powers=[1.0])
     one = Places(torch.tensor([[3]]), torch.tensor([[2]]))
     for error in (9.0, 2.0):
-        collector.priorities.update(one, torch.tensor([[error]]))
+        loop_of(collector).priorities.update(one, torch.tensor([[error]]))
     collector.advance(25)
-    found = collector.priorities.values[0, 15:25].tolist()
+    found = loop_of(collector).priorities.values[0, 15:25].tolist()
     assert found == pytest.approx([1, 1, 2, 1, 1, 9, 9, 9, 9, 9], abs=1e-3)
 
 

@@ -15,7 +15,7 @@ from marl_baselines.engine.rng import RunKeys
 from marl_baselines.engine.scaling import by_bounds
 from marl_baselines.envs.layout import Layout
 from marl_baselines.seeding import derive
-from support.learning import SMALL, built, learner_for, one_run
+from support.learning import SMALL, built, learner_for, loop_of, one_run
 
 R, E = 2, 3
 
@@ -41,7 +41,8 @@ def test_samples_are_uniform_over_the_latest_true_transitions(capacity, steps, t
         return torch.rand(R, E, *shape, generator=generator)
 
     obs = draw(1, 1)
-    replay, history = Replay(Layout(agents=1, obs_size=1, actions=4), capacity, obs), []
+    replay, history = Replay(Layout(agents=1, obs_size=1, actions=4), capacity, *obs.shape[:2]), []
+    replay.start_episodes(obs)
     for _ in range(steps):
         action, reward, last, after = (4 * draw(1)).long(), draw(1), draw(1, 1), draw(1, 1)
         truncated = draw() < time_outs
@@ -75,7 +76,7 @@ def test_a_learner_sees_exactly_the_steps_that_single_envs_play(limit):
     ]
     played, endings, joint_actions, paid = set(), Counter(), Counter(), []
     for step in range(10, 401, 10):
-        for slot, actions in enumerate(collector.action[0].tolist()):
+        for slot, actions in enumerate(loop_of(collector).action[0].tolist()):
             after, rewards, terminated, truncated, _ = singles[slot].step(actions)
             reached = np.ravel(after) * (not terminated)
             row = [*np.ravel(obs[slot]), *actions, *rewards, *reached, terminated]
@@ -93,7 +94,7 @@ def test_a_learner_sees_exactly_the_steps_that_single_envs_play(limit):
     assert endings[True, False] > 0
     assert endings[False, True] > 0
     rng = RunKeys([0], "test", torch.device("cpu")).next()
-    window = collector.replay.window(collector.replay.draw(10_000, rng))
+    window = loop_of(collector).replay.window(loop_of(collector).replay.draw(10_000, rng))
     assert set(transitions(window, 0)) == played
 
 
@@ -109,7 +110,10 @@ def test_n_step_targets_equal_a_plain_loop_over_what_was_played(lookahead, capac
     def draw(*shape):
         return torch.rand(1, E, *shape, generator=generator)
 
-    replay = Replay(Layout(agents=1, obs_size=1, actions=4), capacity, draw(1, 1))
+    replay = Replay(
+        Layout(agents=1, obs_size=1, actions=4), capacity, *(first := draw(1, 1)).shape[:2]
+    )
+    replay.start_episodes(first)
     for _ in range(20):
         reward, last, after, truncated = draw(1), draw(1, 1), draw(1, 1), draw() < 0.2
         terminated = (draw() < 0.2) & ~truncated

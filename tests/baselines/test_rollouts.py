@@ -10,7 +10,7 @@ from marl_baselines import UserError
 from marl_baselines.algorithms.dial import DRAW, MESSAGE, dru
 from marl_baselines.batch import flatten_obs
 from marl_baselines.functional import lambda_returns
-from support.learning import built, called, final, observation
+from support.learning import built, called, final, loop_of, observation
 from support.tables import started, train_tables
 
 TRAFFIC = {
@@ -36,7 +36,7 @@ def first_rollouts(algorithm, count=1, **options):
         return {}, given
 
     learner.runs.call = only_acting
-    collector.advance(count * collector.config.envs * collector.config.rollout)
+    collector.advance(count * loop_of(collector).config.envs * loop_of(collector).config.rollout)
     return learner.algorithm, *rollouts
 
 

@@ -8,8 +8,10 @@ import marl_baselines
 from marl_baselines import UserError
 from marl_baselines.config import ALGORITHMS, config_class
 from marl_baselines.engine.scaling import RewardScale, Standardising
+from marl_baselines.runs.folder import RunFolder
+from marl_baselines.training.environments import Environments
 from support.learning import final
-from support.little_games import score, trained
+from support.little_games import config_of, score, trained
 
 TEAM_LEARNERS = ["iql", "ippo", "mappo"]
 
@@ -22,9 +24,9 @@ def test_rivals_each_learn_from_their_own_reward(tmp_path, algorithm):
 @pytest.mark.parametrize(
     ("env", "options", "settled"),
     [
-        ("Soccer-v0", {}, ("own", False)),
+        ("Soccer-v0", {"teams": "none"}, ("own", False)),
         ("IteratedPrisonersDilemma-v0", {}, ("own", False)),
-        ("mpe2.simple_tag_v4:parallel_env", {}, ("own", False)),
+        ("mpe2.simple_spread_v4:parallel_env", {}, ("own", True)),
         ("Two", {}, ("own", False)),
         ("Two", {"reward": "team"}, ("team", True)),
         ("Two", {"share": True}, ("own", True)),
@@ -51,9 +53,11 @@ def test_only_a_known_team_shares_its_reward_and_weights(tmp_path, env, options,
         ("commnet", "Tug", {"team_reward": True}),
     ],
 )
-def test_a_sum_of_rivals_rewards_is_refused(tmp_path, algorithm, env, options):
+def test_rivals_rewards_are_never_summed(tmp_path, algorithm, env, options):
+    config = config_of(algorithm, env, 400, **options)
+    assert len(Environments(RunFolder(tmp_path), {}).problem(config).sides) == 2
     with pytest.raises(UserError, match="are rivals"):
-        trained(tmp_path / "out", algorithm, env, 400, **options)
+        trained(tmp_path / "out", algorithm, env, 400, **options, teams="none")
     assert not (tmp_path / "out").exists()
 
 

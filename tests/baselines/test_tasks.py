@@ -16,7 +16,16 @@ from marl_baselines.plugins import GIVEN
 from marl_baselines.runs.folder import RunFolder
 from marl_baselines.training.environments import Environments
 from support.kinds import Anything, Batched, Secret, wrapped
-from support.learning import built, final, learner_for, scores, stack_of, tiny, weights_after
+from support.learning import (
+    built,
+    final,
+    learner_for,
+    loop_of,
+    scores,
+    stack_of,
+    tiny,
+    weights_after,
+)
 
 
 def runs_of(algorithm, **options):
@@ -25,7 +34,7 @@ def runs_of(algorithm, **options):
 
 def match_of(algorithm, **options):
     match = learner_for(stack_of(runs_of(algorithm, **options))).collector()
-    return match, match.seats[0].player
+    return match, loop_of(match)
 
 
 def train(out, algorithm, **options):
@@ -50,7 +59,8 @@ def test_a_rollout_keeps_images_as_bytes_and_learns_as_from_floats(monkeypatch, 
     match.advance(8)
     assert (loop.arrays["narrow_obs"].dtype, loop.arrays["obs"].shape[-1] <= 2) == (np.uint8, True)
     assert loop.minibatches.rollout.obs == ()
-    assert (loop.learner.scaling.factor[..., 2:] == 1 / 255).all()
+    factors = loop.learner.scaling.factor[0, 0, 0, :512].unique().tolist()
+    assert factors == pytest.approx([12**0.5 / 255], rel=0.02)  # that of a uniform draw
     from_bytes = weights_after(runs_of("mappo", **game), 16)
     monkeypatch.setattr("marl_baselines.engine.packing.FEWEST_COLUMNS", np.inf)
     torch.testing.assert_close(

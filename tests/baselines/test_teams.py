@@ -10,7 +10,7 @@ import marl_baselines
 from marl_baselines import Greedy, UserError
 from marl_baselines.functional import gather
 from marl_baselines.networks import AgentNetwork
-from support.learning import batch_of, built, final, observation, seen_by
+from support.learning import batch_of, built, final, loop_of, observation, seen_by
 from support.stages import shared
 from support.tables import started, train_tables
 
@@ -100,7 +100,10 @@ def test_advantages_equal_a_plain_loop_across_time_outs_and_terminations(algorit
     module.value_norm.moments[:] = torch.tensor([1.0, 0.5, 4.25])  # a mean of 0.5, a deviation of 2
     before = copy.deepcopy(module).requires_grad_(False)
     collector.envs.step = lambda x: played.append(step(x)) or played[-1]
-    obs, hidden_state = collector.arrays["obs"][0, 0].copy(), torch.zeros(2, 20, module.hidden_size)
+    obs, hidden_state = (
+        loop_of(collector).arrays["obs"][0, 0].copy(),
+        torch.zeros(2, 20, module.hidden_size),
+    )
     collector.advance(200)
 
     def value(obs, hidden_state):
@@ -119,7 +122,7 @@ def test_advantages_equal_a_plain_loop_across_time_outs_and_terminations(algorit
     advantages = np.zeros((11, 2, 20))
     for t in reversed(range(10)):
         advantages[t] = deltas[t] + 0.9 * 0.7 * ~endings[t] * advantages[t + 1]
-    advantages, found = advantages[:10], collector.minibatches.rollout.extras
+    advantages, found = advantages[:10], loop_of(collector).minibatches.rollout.extras
     returns = module.value_norm.denormalize(found["target"][0])
     np.testing.assert_allclose(returns.transpose(0, 1), advantages + values, atol=3e-6)
     standardised = (advantages - advantages.mean()) / (advantages.std() + 1e-5)
@@ -175,7 +178,9 @@ def test_a_recurrent_critic_is_asked_about_the_inputs_that_it_trains_on():
     learner.algorithm.critic.inputs.register_forward_hook(lambda *call: asked.append(call[-1]))
     collector.advance(80)
     of_rollout, _, *of_minibatches = asked
-    for envs, trained_on in zip(collector.minibatches.order[0], of_minibatches, strict=False):
+    for envs, trained_on in zip(
+        loop_of(collector).minibatches.order[0], of_minibatches, strict=False
+    ):
         torch.testing.assert_close(of_rollout[:, :, envs], trained_on)
     assert len(of_minibatches) >= 2
 
@@ -185,7 +190,7 @@ def test_each_epoch_of_ppo_deals_out_all_environments_anew():
     orders = []
     for step in (80, 160):
         collector.advance(step)
-        orders += collector.minibatches.order.view(3, 20).tolist()
+        orders += loop_of(collector).minibatches.order.view(3, 20).tolist()
     assert all(sorted(order) == list(range(20)) for order in orders)
     assert len({frozenset(order[:10]) for order in orders}) == 6
 
@@ -229,7 +234,7 @@ def test_a_strategys_own_network_learns_from_the_q_values(tmp_path):
             "lower hidden or hidden_state",
         ),
         ("ippo", {"minibatches": 3}, "multiple of minibatches"),
-        ("qmix", {"env": "Combat-v0"}, "needs Discrete actions"),
+        ("qmix", {"env": "Combat-v0"}, "needs discrete or multi-discrete actions"),
     ],
 )
 def test_what_makes_no_sense_is_refused_with_the_reason(tmp_path, algorithm, options, message):

@@ -10,7 +10,7 @@ from marl_baselines.algorithms.ppo import Ippo, Mappo
 from marl_baselines.engine.replay import Places
 from marl_baselines.experiment import Experiment
 from support.kinds import Chain, Errand
-from support.learning import final, learner_for, stack_of, tiny
+from support.learning import final, learner_for, loop_of, stack_of, tiny
 
 RAW = {"env": Chain, "teams": ["none"], "envs": 1, "gamma": 0.5, "scale_obs": False}
 RAW |= {"scale_rewards": False}
@@ -25,7 +25,7 @@ TURNS = [
 def match_of(algorithm, **options):
     runs = Experiment(algorithm, tiny(algorithm) | RAW | options).runs
     match = learner_for(stack_of(runs)).collector()
-    return match, match.seats[0].player
+    return match, loop_of(match)
 
 
 def first_rollout(monkeypatch, algorithm, **options):

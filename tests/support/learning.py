@@ -112,6 +112,11 @@ def learner_for(stack):
     return make_learner(stack)
 
 
+def loop_of(match):
+    """Return the loop of the first team, with its buffers."""
+    return match.seats[0].player
+
+
 def built(algorithm, **options):
     """Return one run's module at step 0, to be called without the engine."""
     stack = stack_of(Experiment(algorithm, options).runs)

@@ -122,6 +122,7 @@ class Config:
         if callable(self.env):
             values["env"], given = factory_name(self.env)
             values["env_options"] = given | self.env_options
+            values["_given"] = (*dict.fromkeys([*self.given, "env_options"]),)
         for option in fields(self):
             values[option.name] = _checked(option.name, option.type, values[option.name])
         values["schedule"] = {name: stages_of(name, x) for name, x in self.schedule.items()}

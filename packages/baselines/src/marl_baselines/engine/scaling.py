@@ -1,6 +1,6 @@
 """Bringing observations and rewards to the range in which networks learn best."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -72,53 +72,54 @@ def scaling_for(config: NeuralConfig, layout: Layout, runs: int, keep: Keep) -> 
     bounds = np.zeros((2, *shape)) if bounds is None else bounds
     if not config.scale_obs or config.scale_by == "bounds":
         return by_bounds(bounds, runs, config.module.centre_obs)
-    # A convolution needs one scale for all pixels, so images are only shrunk by their bounds.
-    is_pixel = np.zeros(layout.obs_size, np.bool_)
+    images = []
     if layout.observation_space is not None and config.network != "mlp":
-        for part in Flattener("", layout.observation_space).parts:
-            is_pixel[part.columns] = is_image(part.space)
-    shrinking = by_bounds(np.where(is_pixel, bounds, 0), runs, centred=False)
-    if is_pixel[: layout.features].all():
-        return shrinking
-    is_scaled = ~is_pixel & (np.arange(layout.obs_size) < layout.features)
-    is_scaled[layout.declared.get("channel", [])] = False
+        parts = Flattener("", layout.observation_space).parts
+        images = [part.columns for part in parts if is_image(part.space)]
+    signs = [layout.declared["channel"]] if "channel" in layout.declared else []
     legal, pooled = layout.legal if layout.masked else None, config.module.anonymous or layout.crowd
-    return Standardising(shrinking.factor, keep, legal, is_scaled, pooled)
+    return Standardising((runs, 1, *shape), keep, legal, signs, pooled, images)
 
 
 def state_scaling_for(config: NeuralConfig, layout: Layout, runs: int, keep: Keep) -> Scaling:
-    ones = torch.ones(runs, 1, 1, layout.state)
+    shape = runs, 1, 1, layout.state
     if not (config.scale_obs and layout.state):
-        return Scaling(ones, ones, centred=False)
-    is_scaled = np.ones(layout.state, np.bool_)
-    return Standardising(ones, lambda name, x: keep(f"state.{name}", x), None, is_scaled, True)
+        return Scaling(torch.zeros(shape), torch.ones(shape))
+    return Standardising(shape, lambda name, x: keep(f"state.{name}", x), None, [], pooled=True)
 
 
 class Standardising(Scaling):
     """Standardises each number by its mean and deviation over all of a run's training so far.
 
-    A column keeps its first `factor` unless it `is_scaled`. `legal` is where observations have
-    their action masks; an agent with no legal action is absent, and is all zeros. With `pooled`,
-    the agents share their statistics, so that one network can tell them apart by what they see.
+    `raw` lists columns to leave alone. `legal` is where observations have their action masks, after
+    the features; an agent with no legal action is absent, and is all zeros. With `pooled`, the
+    agents share their statistics, so that one network can tell them apart by what they see. So do
+    the pixels of each of the `images`, since a convolution needs one scale for all.
     """
 
     def __init__(
         self,
-        factor: Tensor,
+        shape: tuple[int, ...],
         keep: Keep,
         legal: slice | None,
-        is_scaled: NDArray[np.bool_],
+        raw: list[int],
         pooled: bool,
+        images: Sequence[slice] = (),
     ) -> None:
-        shape = factor.shape
-        super().__init__(keep("obs.centre", torch.zeros(shape)), keep("obs.factor", factor))
+        super().__init__(
+            keep("obs.centre", torch.zeros(shape)), keep("obs.factor", torch.ones(shape))
+        )
+        self.images = images
         self.legal, self.axes = legal, (1, 2) if pooled else (1,)
         starts = {"count": 0, "mean": 0, "squares": 0, "low": np.inf, "high": -np.inf}
         self.count, self.mean, self.squares, self.low, self.high = (
             keep(f"obs.{name}", torch.full(shape, start, dtype=torch.float64))
             for name, start in starts.items()
         )
-        self.is_scaled = torch.from_numpy(is_scaled).to(self.centre.device)
+        self.is_scaled = torch.ones(shape[-1], dtype=torch.bool, device=self.centre.device)
+        self.is_scaled[raw] = False
+        if legal is not None:
+            self.is_scaled[legal.start :] = False
 
     def _present(self, obs: Tensor) -> Tensor:
         if self.legal is None:
@@ -145,11 +146,18 @@ class Standardising(Scaling):
         self.count.add_(added)
         self.low.copy_(self.low.minimum(obs.where(present, torch.inf).amin(axes, keepdim=True)))
         self.high.copy_(self.high.maximum(obs.where(present, -torch.inf).amax(axes, keepdim=True)))
-        reach = torch.maximum(self.high - self.mean, self.mean - self.low) / FARTHEST_SEEN
-        spread = (self.squares / self.count.clamp(min=1)).sqrt().maximum(reach).clamp(min=1e-30)
-        self.centre.copy_(self.mean * self.is_scaled)
-        varies = self.is_scaled & (self.high > self.low)
-        self.factor.copy_(torch.where(varies, 1 / spread, self.factor))
+        mean, low, high = (x.clone() for x in (self.mean, self.low, self.high))
+        variance = self.squares / self.count.clamp(min=1)
+        for image in self.images:
+            of_means, grey = torch.var_mean(self.mean[..., image], -1, correction=0, keepdim=True)
+            variance[..., image] = variance[..., image].mean(-1, keepdim=True) + of_means
+            mean[..., image] = grey
+            low[..., image] = self.low[..., image].amin(-1, keepdim=True)
+            high[..., image] = self.high[..., image].amax(-1, keepdim=True)
+        reach = torch.maximum(high - mean, mean - low) / FARTHEST_SEEN
+        spread = variance.sqrt().maximum(reach).clamp(min=1e-30)
+        self.centre.copy_(mean * self.is_scaled)
+        self.factor.copy_(torch.where(self.is_scaled & (high > low), 1 / spread, 1.0))
 
 
 class RewardScale:

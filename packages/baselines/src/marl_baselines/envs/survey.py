@@ -16,6 +16,7 @@ from marl_baselines.errors import EnvError
 
 SECONDS = 5.0  # after which a question stays open
 RIVALRY_STEPS, LEAST_EPISODES = 5_000, 20
+ENOUGH = 100  # episodes and rewarded steps, after which more would change no answer
 # Correlations between one side's rewards and the others', below which they are rivals. Sides with
 # different names, such as `adversary_0` and `agent_0`, need less evidence than single agents.
 OPPOSED, OPPOSED_BY_NAME = -0.9, -0.3
@@ -51,11 +52,17 @@ def rivalry(task: Task, layout: Layout, steps: int = RIVALRY_STEPS) -> Rivalry |
     if layout.is_one_team or layout.crowd:
         return None
     paid, ends, deadline = [], [], time.monotonic() + SECONDS
+    rewarded = episodes = 0
     with closing(task.one()) as envs, suppress(EnvError):
         for _, outcome in random_play(envs, layout):
             paid.append(outcome.reward[0])
             ends.append(outcome.terminated[0] or outcome.truncated[0])
-            if len(paid) == steps or time.monotonic() > deadline:
+            rewarded, episodes = rewarded + paid[-1].any(), episodes + ends[-1]
+            if (
+                len(paid) == steps
+                or min(rewarded, episodes) >= ENOUGH
+                or time.monotonic() > deadline
+            ):
                 break
     names, roles = layout.names, np.array(list(map(role_of, layout.names)))
     teams = numbered(roles) if len(set(roles)) > 1 else (0, 1) * (layout.agents == 2)
