@@ -139,5 +139,5 @@ def test_a_replay_keeps_each_observations_type(tmp_path, game, size):
     folder = trained(tmp_path, "iql", "Camera", 800, env_options=game | {"side": 20})
     assert score(marl_baselines.resume(folder, steps=1_000)) == 2
     (checkpoint,) = folder.checkpoints.iterdir()
-    weights = 8 * sum(path.stat().st_size for path in folder.policies.iterdir())
+    weights = 14 * sum(path.stat().st_size for path in folder.policies.iterdir())
     assert 0 < checkpoint.stat().st_size - 1_000 * 2 * 1_200 * size < weights

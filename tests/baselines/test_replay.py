@@ -130,7 +130,8 @@ def test_n_step_targets_equal_a_plain_loop_over_what_was_played(lookahead, capac
 
     places = replay.draw(50, RunKeys([0], "test", torch.device("cpu")).next())
     module, window = looking_ahead(lookahead), replay.window(places, lookahead)
-    observer = Observer(module.spec, replay.layout, by_bounds(np.zeros((2, 1, 1)), runs=1))
+    unscaled = by_bounds(np.zeros((2, 1, 1)), runs=1)
+    observer = Observer(module.spec, replay.layout, unscaled, unscaled)
     seen = observer.observation(window.obs, window.first, stateless := window.obs[..., :0])
     outcome = window.action, window.reward, window.terminated, window.truncated, window.stored
     steps = observer.batch(seen, window.next_obs, stateless, *outcome, torch.tensor([gamma]))

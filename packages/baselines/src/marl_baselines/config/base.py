@@ -36,7 +36,7 @@ ScheduleEnd: TypeAlias = Annotated[Count | None, "per run", "schedule"]
 # Unless it is set, it follows from the environment.
 FromEnv: TypeAlias = Annotated[T, "from env"]
 EnvSwitch: TypeAlias = Annotated[bool | None, "from env"]
-EVERY_KIND = ("discrete", "multi-discrete", "continuous", "mixed")  # of action
+EVERY_KIND: tuple[str, ...] = ("discrete", "multi-discrete", "continuous", "mixed")  # of action
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ def fitted(config: C, trial: Trial) -> C:
     layout = with_roles(config, trial.layout)
     if isinstance(config, MatchConfig) and (other := config.other()):
         config = config.against(_fitted(other, trial, one_team=True))
-    return _fitted(config, trial, layout.is_one_team or is_split(config, layout))
+    return _fitted(config, trial, layout.is_one_team or is_split(config, layout))  # type: ignore[no-any-return]
 
 
 def _fitted(config: Any, trial: Trial, one_team: bool) -> Any:

@@ -144,6 +144,6 @@ class Snapshots(Follower):
         self.step = step
 
 
-def _weights(learner: Learner) -> Iterator[tuple[str, Tensor]]:
+def _weights(learner: Learner | NeuralLearner) -> Iterator[tuple[str, Tensor]]:
     for run in range(len(learner.stack.runs)):
         yield from ((f"{run}.{name}", tensor) for name, tensor in learner.snapshot(run))

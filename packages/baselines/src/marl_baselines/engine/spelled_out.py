@@ -48,7 +48,7 @@ def gru_cell(x: Tensor, h: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Any, b_hh: 
     h_gates, h_new = functional.linear(h, w_hh, b_hh).split(sizes, dim=-1)
     reset, update = (x_gates + h_gates).sigmoid().chunk(2, dim=-1)
     new: Tensor = (2 * (x_new + reset * h_new)).sigmoid() * 2 - 1  # tanh, in half its time on a CPU
-    return new + update * (h - new)
+    return new + update * (h - new)  # type: ignore[no-any-return]
 
 
 FUNCTIONS: dict[Any, Any] = {

@@ -143,7 +143,7 @@ class Codec:
         legal[own] = given if len(given) == size else given[own]
         for part in self.by_choice(legal) if self.layout.choices else [legal]:
             part[0] |= not part.any()  # it must play something
-        return legal
+        return legal  # type: ignore[no-any-return]
 
     def by_choice(self, columns: NDArray[Any]) -> NDArray[Any]:
         """Return a view [..., choices, options] of an action's columns [..., A]."""
@@ -223,7 +223,7 @@ def _columns(space: ActionSpace, choices: int, width: int, numbers: int) -> NDAr
 def _row_of(acts: Any, agent: int) -> spaces.Space[Any]:
     """Return one agent's space, of one with a row per agent."""
     if isinstance(acts, spaces.Box):
-        return spaces.Box(acts.low[agent], acts.high[agent], dtype=acts.dtype)  # type: ignore[arg-type]
+        return spaces.Box(acts.low[agent], acts.high[agent], dtype=acts.dtype)
     if isinstance(acts, spaces.MultiBinary):
         return spaces.MultiBinary(acts.shape[1])
     if acts.nvec.ndim == 1:

@@ -68,7 +68,7 @@ class Auto(nn.Module):
 
     def forward(self, obs: Any) -> Tensor:
         features = [encoder(x) for encoder, x in zip(self.parts, leaves(obs), strict=True)]
-        return features[0] if len(features) == 1 else torch.cat(features, dim=-1)  # type: ignore[no-any-return]
+        return features[0] if len(features) == 1 else torch.cat(features, dim=-1)
 
 
 def _boxes(space: Any) -> list[spaces.Box]:
@@ -107,7 +107,7 @@ class Encoder(nn.Module):
                 raise UserError(
                     f"cannot use the network {config.network} on {spec.name}: {cause_of(error)}"
                 ) from error
-            return module  # type: ignore[no-any-return]
+            return module
 
         self.size = 0
         self.network = PerAgent(make, copies)

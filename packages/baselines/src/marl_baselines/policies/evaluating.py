@@ -3,6 +3,7 @@
 from contextlib import closing
 from functools import cache
 from itertools import groupby
+from typing import Any
 
 import pandas as pd
 
@@ -61,8 +62,8 @@ def evaluate(
                 rows.append(row | measured)
     scores = labelled(pd.DataFrame(rows), folder)
     # In an unfinished folder, seeds that were saved at different steps are not averaged.
-    table = []
+    table: list[dict[str, Any]] = []
     for _, part in scores.groupby("step"):
-        found = list(map(final_row, curves_of(part, metric)))
-        table += with_teams(found, part) if metric == "return" else found
+        means = list(map(final_row, curves_of(part, metric)))
+        table += with_teams(means, part) if metric == "return" else means
     return pd.DataFrame([row | {"episodes": episodes} for row in table])

@@ -61,7 +61,7 @@ class Policy(nn.Module):
     @property
     def algorithm(self) -> Algorithm | None:
         """The networks of the first team, if they are no tables."""
-        return next(iter(self.algorithms), None)  # type: ignore[arg-type]
+        return next(iter(self.algorithms), None)  # type: ignore[return-value]
 
     @property
     def actors(self) -> dict[Any, Callable[..., Any]]:
