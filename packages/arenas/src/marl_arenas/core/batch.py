@@ -97,7 +97,8 @@ class Batch:
 
     @cached_property
     def _advance(self) -> Callable[..., int]:
-        actions = np.zeros((1,) * len(self._actions), float if self._box else np.int64)
+        given = np.zeros((1, *self._actions[1:]), float if self._box else np.int64)
+        actions = self.game.understood(given)
         obs, flags = np.zeros((1,) * len(self._obs[0]), self._obs[1]), self.slots.ended
         return self._threaded(1, 0, actions, np.zeros((1, 1)), flags, flags, obs)
 

@@ -17,6 +17,11 @@ def rgb(colour: str) -> Any:
     return np.array(ImageColor.getrgb(colour), np.uint8)
 
 
+def tint(colour: str, strength: float) -> tuple[int, ...]:
+    """Mix a colour with white: 1 gives the colour, and 0 white."""
+    return tuple(round(255 - strength * (255 - x)) for x in ImageColor.getrgb(colour))
+
+
 @cache
 def _font(size: float) -> Any:
     font: Any = ImageFont.load_default(size * SMOOTHING)
@@ -47,6 +52,14 @@ class Canvas:
     def disc(self, x: float, y: float, radius: float, fill: Any, edge: Any = None) -> None:
         corners = self._at(x - radius, y - radius), self._at(x + radius, y + radius)
         self.draw.ellipse(corners, fill, edge, SMOOTHING)
+
+    def tile(self, x: float, y: float, side: float, fill: Any, edge: Any = None) -> None:
+        """Draw a square with rounded corners around its centre."""
+        corners = self._at(x - side / 2, y - side / 2), self._at(x + side / 2, y + side / 2)
+        self.draw.rounded_rectangle(corners, side * self.unit / 6, fill, edge, SMOOTHING)
+
+    def polygon(self, *points: tuple[float, float], fill: Any) -> None:
+        self.draw.polygon([self._at(*point) for point in points], fill)
 
     def line(self, *points: tuple[float, float], fill: Any, width: int = 1) -> None:
         self.draw.line([self._at(*point) for point in points], fill, width * SMOOTHING)

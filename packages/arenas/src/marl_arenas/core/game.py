@@ -48,7 +48,7 @@ class Game(ABC):
     id: str
     rules: Any  # a named tuple of the numbers and arrays that the kernels read
     agents: int
-    observed: spaces.Box  # by each agent
+    observed: spaces.Box  # by each agent; a shorter observation is padded with zeros at its end
     actions: int | tuple[int, ...] | spaces.Box  # how many, for all or for each; or continuous
     max_cycles: int = 1  # steps until a time-out, unless the user sets another number
     shared_reward: bool = False
@@ -57,6 +57,10 @@ class Game(ABC):
     @abstractmethod
     def blank(self, count: int) -> Any:
         """Return the state of a batch: a named tuple of arrays, each [count, ...]."""
+
+    def agent_names(self) -> list[str]:
+        """Return the agents' names in PettingZoo."""
+        return [f"agent_{i}" for i in range(self.agents)]
 
     def ranges(self, steps: int) -> Ranges:
         """Return the ranges that are certain in episodes of at most so many steps.

@@ -13,8 +13,8 @@ from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
 from marl_arenas.core.game import AGENT_INFO
 from marl_arenas.core.single import ArenaEnv
-from marl_arenas.core.spaces import own_actions, repeated
-from marl_arenas.registration import GAMES
+from marl_arenas.core.spaces import own_actions, repeated, shortened
+from marl_arenas.registration import IDS
 
 MAX_NAMED_AGENTS = 100_000
 
@@ -32,8 +32,9 @@ def env(id: str, **options: Any) -> "ArenaAECEnv":
 
 
 class ArenaParallelEnv(pettingzoo.ParallelEnv[str, Any, Any]):
-    """Agents are `agent_0`, `agent_1` and so on. `single` is the Gymnasium env within.
+    """Agents are `agent_0`, `agent_1` and so on, unless their game names them by role.
 
+    `single` is the Gymnasium env within. What that pads to one length has each agent's own here.
     Where agents come and go, each name is a slot that stays, with `alive` in its info.
     """
 
@@ -49,14 +50,34 @@ class ArenaParallelEnv(pettingzoo.ParallelEnv[str, Any, Any]):
             single.metadata | {"name": game.id, "crowd": False, "counterfactuals": False},
             single.render_mode,
         )
-        self.possible_agents, self.agents = [f"agent_{i}" for i in range(game.agents)], []
-        self.observation_spaces = self._named(repeated(game.observed) for _ in range(game.agents))
-        self.action_spaces = self._named(own_actions(game, i) for i in range(game.agents))
+        self.possible_agents, self.agents = game.agent_names(), []
+        self._observation_sizes = game.declared.get("observation_sizes")
+        self._action_sizes = game.declared.get("action_sizes")
+        whole = [None] * game.agents
+        self.observation_spaces = self._named(
+            shortened(repeated(game.observed), size) for size in self._observation_sizes or whole
+        )
+        self.action_spaces = self._named(
+            shortened(own_actions(game, agent), size)
+            for agent, size in enumerate(self._action_sizes or whole)
+        )
         self._all = [dict.fromkeys(self.possible_agents, flag) for flag in (False, True)]
         self.state_space = single.state_space
 
     def _named(self, values: Any) -> ByAgent:
         return dict(zip(self.possible_agents, values, strict=True))
+
+    def _unpadded(self, obs: Any) -> ByAgent:
+        if sizes := self._observation_sizes:
+            obs = [row[:size] for row, size in zip(obs, sizes, strict=True)]
+        return self._named(obs)
+
+    def _padded(self, name: str, action: Any) -> Any:
+        space: Any = self.action_spaces[name]
+        longest = self.single.action_space[0].shape[0]  # type: ignore[index]
+        if np.asarray(action, object).shape != space.shape:
+            raise ValueError(f"expected an action in {space} for {name}, got {action!r:.200}")
+        return np.concatenate([action, np.zeros(longest - space.shape[0])])
 
     def observation_space(self, agent: str) -> Space[Any]:
         return self.observation_spaces[agent]
@@ -88,7 +109,7 @@ class ArenaParallelEnv(pettingzoo.ParallelEnv[str, Any, Any]):
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
         obs, info = self.single.reset(seed=seed)
         self.agents = self.possible_agents.copy()
-        return self._named(obs), self._infos(info)
+        return self._unpadded(obs), self._infos(info)
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         if not self.agents and actions == {} and self.single.batch.started:
@@ -98,12 +119,13 @@ class ArenaParallelEnv(pettingzoo.ParallelEnv[str, Any, Any]):
             isinstance(actions, Mapping) and actions.keys() == self.action_spaces.keys()
         ):
             raise ValueError(f"expected a dict with an action for each agent, got {actions!r:.200}")
-        obs, rewards, *flags, info = self.single.step([actions[name] for name in names])
+        joint = [self._padded(x, actions[x]) if self._action_sizes else actions[x] for x in names]
+        obs, rewards, *flags, info = self.single.step(joint)
         if any(flags):
             self.agents = []
         terminated, truncated = (self._all[flag].copy() for flag in flags)
         paid = self._named(rewards.tolist() if self.game.crowd else rewards)
-        return self._named(obs), paid, terminated, truncated, self._infos(info)
+        return self._unpadded(obs), paid, terminated, truncated, self._infos(info)
 
     def _infos(self, info: dict[str, Any]) -> ByAgent:
         each = [info.copy() for _ in self.possible_agents]
@@ -161,6 +183,6 @@ class ArenaAECEnv(OrderEnforcingWrapper[str, Any, Any]):
 
 
 if hasattr(pettingzoo, "register"):  # the releases for Gymnasium 0.29 have no registry
-    for _id in GAMES:
+    for _id in IDS:
         pettingzoo.register("parallel", _id, parallel_env, kwargs={"id": _id})
         pettingzoo.register("aec", _id, env, kwargs={"id": _id})

@@ -18,6 +18,13 @@ def repeated(space: spaces.Box, *counts: int) -> spaces.Box:
     return larger
 
 
+def shortened(space: Any, size: int | None) -> Any:
+    """Return a flat Box without its padding: its first `size` entries. None keeps any space."""
+    if size is None:
+        return space
+    return spaces.Box(space.low[:size], space.high[:size], dtype=space.dtype)
+
+
 def joint_actions(game: Game, *counts: int) -> spaces.Space[Any]:
     if isinstance(game.actions, spaces.Box):
         return repeated(game.actions, *counts, game.agents)

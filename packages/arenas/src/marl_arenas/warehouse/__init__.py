@@ -1,0 +1,1 @@
+"""The multi-robot warehouse (Christianos et al. 2020; Papoudakis et al. 2021)."""
