@@ -21,7 +21,15 @@ PEERS = Path(".nox/peers")
 PEER_PACKAGES = {
     "lbforaging": ["lbforaging==2.0.0"],
     "jumanji": ["jumanji==1.1.2", "dm-tree"],
+    "jaxmarl": ["jaxmarl==0.2.0"],
     "agilerl": ["agilerl==2.58.0", "peft", "-e", "packages/lbforaging[fast]"],
+}
+PEER_OF_GROUP = {  # of `benchmarks/run.py`
+    "single": "lbforaging",
+    "vector": "jumanji",
+    "warehouse": "jumanji",
+    "particles": "jaxmarl",
+    "maddpg": "agilerl",
 }
 
 
@@ -88,9 +96,9 @@ def docs(session: nox.Session) -> None:
 def bench(session: nox.Session) -> None:
     """Time us beside our peers. After `--`, name some groups of `benchmarks/run.py`."""
     install(session, *EVERYTHING, *GROUPS["extras"])
-    for name, group in zip(PEER_PACKAGES, ("single", "vector", "maddpg"), strict=True):
-        if group in (session.posargs or [group]):
-            install_peer(session, name)
+    install(session, "--no-deps", *GROUPS["rware"])
+    for name in {PEER_OF_GROUP[x] for x in session.posargs or PEER_OF_GROUP if x in PEER_OF_GROUP}:
+        install_peer(session, name)
     session.run("python", "benchmarks/run.py", "--peers", PEERS, *session.posargs)
 
 
@@ -148,6 +156,24 @@ def build(session: nox.Session, package: str) -> None:
 
 @nox.session
 def parity(session: nox.Session) -> None:
+    """Compare our games with their originals. After `--`, name `foraging` or `arenas` alone."""
+    checks = {"foraging": foraging_parity, "arenas": arenas_parity}
+    for name in session.posargs or checks:
+        if name not in checks:
+            session.error(f"unknown comparison {name!r}; choose from {', '.join(checks)}")
+        checks[name](session)
+
+
+def arenas_parity(session: nox.Session) -> None:
+    """Check the warehouse against `rware`, and the particles against `mpe2`, from equal states."""
+    mpe2 = [x for x in GROUPS["extras"] if x.startswith("mpe2")]
+    install(session, "-e", "packages/arenas[fast]", *mpe2, "networkx")  # rware needs the last
+    install(session, "--no-deps", *GROUPS["rware"])
+    with session.chdir("tests"):
+        session.run("python", "-m", "peers.compare_arenas")
+
+
+def foraging_parity(session: nox.Session) -> None:
     """Check that v3 plays the episodes of `lbforaging` 2.0.0, seed for seed."""
     install(session, "-e", "packages/lbforaging[fast]")
     peer = install_peer(session, "lbforaging")

@@ -23,6 +23,9 @@ ENVIRONMENTS = [
     ("marl_arenas", "TrafficJunction-v0", {}, {"level": "hard"}),
     ("marl_arenas", "SwitchRiddle-v0", {}, {"prisoners": 30}),
     ("marl_arenas", "Combat-v0", {}, {"allies": ["marine"] * 50, "enemies": ["marine"] * 50}),
+    ("marl_arenas", "Warehouse-tiny-2ag-v0", {}, {"n_agents": 20, "shelf_rows": 3}),
+    ("marl_arenas", "Particles-spread-v0", {}, {"N": 30}),
+    ("marl_arenas", "Particles-tag-v0", {}, {"num_good": 10, "num_adversaries": 30}),
 ]
 
 FORAGING = "Foraging-8x8-2p-2f-v4"

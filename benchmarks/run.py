@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -97,6 +98,23 @@ class Bench:
         many = {"interface": "vector", "envs": 32_768, **SMALL}
         two, one = (self.rate("foraging", cores=cores, **many) for cores in (2, 1))
         yield Line("32,768 envs, two cores / one", two, one)
+
+    def warehouse(self) -> Iterator[Line]:
+        ours = partial(self.rate, "arenas", id="marl_arenas:Warehouse-tiny-2ag-v0")
+        peer = self.rate("arenas", id="rware:rware-tiny-2ag-v2", interface="single")
+        yield Line("one env, tiny-2ag / rware", ours(interface="single"), peer, 30)
+        yield Line("one env, CPython, tiny-2ag / rware", ours(interface="single", plain=True), peer)
+        peer = self.rate("jax_arenas", "jumanji", game="warehouse", envs=256)
+        yield Line("256 envs, tiny-2ag / Jumanji", ours(interface="vector", envs=256), peer, 50)
+
+    def particles(self) -> Iterator[Line]:
+        ours = partial(self.rate, "arenas", id="marl_arenas:Particles-spread-v0")
+        peer = self.rate("arenas", id="mpe2.simple_spread_v4", interface="parallel")
+        yield Line("one env, spread / mpe2", ours(interface="single"), peer, 30)
+        yield Line("PettingZoo, spread / mpe2", ours(interface="parallel"), peer, 30)
+        yield Line("one env, CPython, spread / mpe2", ours(interface="single", plain=True), peer)
+        peer = self.rate("jax_arenas", "jaxmarl", game="spread", envs=256)
+        yield Line("256 envs, spread / JaxMARL", ours(interface="vector", envs=256), peer, 10)
 
     def maddpg(self) -> Iterator[Line]:
         job = {"seeds": 5, "steps": 250_000, "threads": 1}
@@ -240,7 +258,7 @@ def _peak_memory(process: subprocess.Popen[bytes]) -> int:
 
 
 def main() -> None:
-    groups = ["single", "vector", "maddpg", "scaling", "commands"]
+    groups = ["single", "vector", "warehouse", "particles", "maddpg", "scaling", "commands"]
     groups += ["interfaces", "learners", "large", "teams", "priorities", "tabular", "million"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, required=True, help="a virtual environment for each")

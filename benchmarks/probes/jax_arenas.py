@@ -1,4 +1,4 @@
-"""Jumanji's warehouse or JaxMARL's spread under jit, vmap and scan, with random actions and resets."""
+"""Jumanji's warehouse or JaxMARL's spread under jit, vmap and scan: random actions and resets."""
 
 import jax
 from timing import answer, arguments, best_rate

@@ -40,6 +40,18 @@ CASES = [
     ("marl_arenas", "SwitchRiddle-v0", {"prisoners": 4}),
     ("marl_arenas", "Combat-v0", {"allies": ["marine", "tank", "dropship"], "max_cycles": 60}),
 ]
+# To save time, these skip the tests marked `adapters`, which start a process or a window.
+BRIEF_CASES = [
+    ("marl_arenas", "Warehouse-tiny-2ag-v0", {"column_height": 2, "max_cycles": 40}),
+    ("marl_arenas", "Particles-speaker-listener-v0", {"continuous_actions": True}),
+]
+# These run the kernels of a case above with other rules, and get the tests marked `variants`.
+VARIANTS = [
+    ("marl_arenas", "Particles-spread-v0", {}),
+    ("marl_arenas", "Particles-reference-v0", {}),
+    ("marl_arenas", "Particles-adversary-v0", {}),
+    ("marl_arenas", "Particles-tag-v0", {}),
+]
 WITHOUT_CHANCE = {"GaussianSqueeze-v0", "FeatureSelection-v0"}
 ALWAYS_END_EARLY = WITHOUT_CHANCE | {"Levers-v0"}
 
@@ -78,7 +90,14 @@ class Subject(NamedTuple):
         return self.module.env(self.id, **self.options | options)
 
 
-@pytest.fixture(params=CASES, ids=[case[1] for case in CASES], scope="session")
+def pytest_generate_tests(metafunc):
+    if "subject" in metafunc.fixturenames:
+        marks = {mark.name for mark in metafunc.definition.iter_markers()}
+        cases = CASES + BRIEF_CASES * ("adapters" not in marks) + VARIANTS * ("variants" in marks)
+        metafunc.parametrize("subject", cases, ids=[case[1] for case in cases], indirect=True)
+
+
+@pytest.fixture(scope="session")
 def subject(request):
     pytest.importorskip(request.param[0])
     return Subject(*request.param)

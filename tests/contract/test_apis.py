@@ -22,14 +22,17 @@ from pettingzoo.test.state_test import state_test as check_state
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
+@pytest.mark.variants
 def test_gymnasium_accepts_the_single_env(subject):
     check_env(subject.single(), skip_render_check=True)
 
 
+@pytest.mark.adapters
 def test_gymnasium_accepts_every_render_mode(subject, display):
     check_env(subject.single(render_mode="rgb_array"))
 
 
+@pytest.mark.variants
 def test_pettingzoo_accepts_both_interfaces(subject):
     parallel_api_test(subject.parallel(), num_cycles=200)
     api_test(subject.aec(), num_cycles=200)
@@ -57,11 +60,13 @@ def test_pettingzoo_can_set_the_time_limit(subject):
     )
 
 
+@pytest.mark.adapters
 def test_pettingzoo_accepts_every_render_mode(subject, display):
     render_test(subject.aec)
 
 
 @pytest.mark.skipif(not hasattr(pettingzoo, "make"), reason="this PettingZoo has no registry")
+@pytest.mark.variants
 def test_ids_are_in_pettingzoos_registries(subject):
     expected = subject.parallel().reset(seed=0)[0]
     parallel, aec = (
@@ -72,6 +77,7 @@ def test_ids_are_in_pettingzoos_registries(subject):
         assert obs.tolist() == aec.observe(agent).tolist() == expected[agent].tolist()
 
 
+@pytest.mark.adapters
 def test_heavy_libraries_are_imported_only_when_used(subject):
     program = f"""
 import sys, gymnasium

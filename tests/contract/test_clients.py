@@ -60,6 +60,7 @@ def test_two_time_limits_that_differ_are_named(env_id, cycles, steps):
 
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+@pytest.mark.variants
 def test_the_vector_state_is_that_of_each_single_env(subject, mode):
     envs, singles = subject.vector(3, autoreset_mode=mode), [subject.single() for _ in range(3)]
     with pytest.raises(ResetNeeded):
@@ -100,8 +101,9 @@ def test_float_observations_are_the_same_numbers(subject):
         assert found[0][0].dtype == floats.state().dtype == np.float32
         if any(found[2:4]):
             assert listed(floats.reset()[0]) == listed(usual.reset()[0])
-    assert parallel.reset()[0]["agent_0"].dtype == np.float32
-    assert parallel.observation_space("agent_0").dtype == parallel.state_space.dtype == np.float32
+    first = parallel.possible_agents[0]
+    assert parallel.reset()[0][first].dtype == np.float32
+    assert parallel.observation_space(first).dtype == parallel.state_space.dtype == np.float32
     envs = subject.vector(2, **options)
     assert envs.reset()[0].dtype == envs.observation_space.dtype == envs.state().dtype == np.float32
 

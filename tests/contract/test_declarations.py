@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 INF = math.inf
-KEYS = ("seed_bits", "teams", "ranges", "shared_reward")
+KEYS = ("seed_bits", "teams", "groups", "ranges", "shared_reward")
 ONE_STATE = {"transitions": np.ones((1, 2, 2, 1))}
 PENNIES = np.array([[[1, -1], [-1, 1]]])
 
@@ -16,6 +16,7 @@ def declared(env):
     return {key: env.metadata.get(key) for key in KEYS}
 
 
+@pytest.mark.variants
 def test_every_interface_declares_the_same(subject):
     expected = declared(subject.single())
     assert expected["seed_bits"] == 64
@@ -32,6 +33,7 @@ def test_the_highest_of_64_bits_counts_in_a_seed(subject):
     assert state(2**64 - 1) == state(np.uint64(2**64 - 1)) != state(2**63 - 1)
 
 
+@pytest.mark.variants
 def test_play_stays_within_the_declared_ranges(subject):
     env = subject.single()
     ranges, reports = env.metadata["ranges"], env.metadata.get("reports", [])

@@ -29,6 +29,7 @@ def refusal(subject, **options):
     return None
 
 
+@pytest.mark.variants
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_an_odd_option_plays_or_is_refused_by_name(subject):
     for name in option_names(subject.single()):

@@ -36,6 +36,7 @@ def test_a_frame_follows_from_the_state_and_changes_nothing(subject, mode):
 
 
 @pytest.mark.parametrize("mode", ["rgb_array", "ansi"])
+@pytest.mark.variants
 def test_every_interface_draws_the_same_frame(subject, mode):
     single, parallel = subject.single(render_mode=mode), subject.parallel(render_mode=mode)
     single.reset(seed=3)
@@ -46,6 +47,7 @@ def test_every_interface_draws_the_same_frame(subject, mode):
     assert np.array_equal(vector.render()[1], single.render())
 
 
+@pytest.mark.adapters
 def test_frames_need_no_display_and_a_window_says_that_it_does(subject):
     program = f"""
 import gymnasium, sys
@@ -63,6 +65,7 @@ gymnasium.make("{subject.id}", render_mode="human", **options).reset()
     assert sys.platform != "linux" or "cannot open a window" in done.stderr
 
 
+@pytest.mark.adapters
 def test_the_window_shows_the_frame_after_each_reset_and_step(subject, display):
     shown, drawn = subject.single(render_mode="human"), subject.single(render_mode="rgb_array")
     shown.action_space.seed(0)

@@ -28,6 +28,19 @@ def episodes(env, seed, actions):
     return [listed(env.reset(seed=seed)[0]), *play(env, actions)]
 
 
+def by_agent(parallel, joint):
+    """Name the actions of the single env, each without the padding that a continuous one has."""
+    sizes = parallel.metadata.get("action_sizes")
+    own = [action[:size] for action, size in zip(joint, sizes, strict=True)] if sizes else joint
+    return dict(zip(parallel.agents, own, strict=True))
+
+
+def padded(obs):
+    """List PettingZoo's observations as the single env gives them."""
+    rows = list(map(listed, obs))
+    return [row + [0] * (max(map(len, rows)) - len(row)) for row in rows]
+
+
 @few
 @given(seed=SEEDS)
 def test_reseeding_forgets_everything_before(subject, seed):
@@ -62,20 +75,20 @@ def test_observations_lie_in_their_spaces_and_share_no_memory(subject, seed):
 def test_pettingzoo_plays_the_episodes_of_the_single_env(subject, seed):
     single, parallel, aec = subject.single(), subject.parallel(), subject.aec()
     actions = actions_for(single, seed)
-    seen = [listed(list(parallel.reset(seed=seed)[0].values()))]
+    seen = [padded(parallel.reset(seed=seed)[0].values())]
     aec.reset(seed=seed)
     for joint in actions:
-        obs, *outcome, _ = parallel.step(dict(zip(parallel.agents, joint, strict=True)))
+        obs, *outcome, _ = parallel.step(named := by_agent(parallel, joint))
         rewards, terminated, truncated = (list(part.values()) for part in outcome)
-        seen.append((listed(list(obs.values())), rewards, all(terminated), all(truncated)))
-        for action in joint:
+        seen.append((padded(obs.values()), rewards, all(terminated), all(truncated)))
+        for action in named.values():
             aec.step(action)
         assert [aec.rewards, aec.terminations, aec.truncations] == outcome
-        assert [listed(aec.observe(agent)) for agent in obs] == seen[-1][0]
+        assert padded(map(aec.observe, obs)) == seen[-1][0]
         assert aec.state().tolist() == parallel.state().tolist()
         assert parallel.state() in parallel.state_space
         if not parallel.agents:
-            seen.append(listed(list(parallel.reset()[0].values())))
+            seen.append(padded(parallel.reset()[0].values()))
             aec.reset()
     assert seen == episodes(single, seed, actions)
 
@@ -157,7 +170,7 @@ class TestACopyResumesExactly:
             for joint in actions_for(subject.single(), 0, count):
                 if not env.agents:
                     env.reset()
-                env.step(dict(zip(env.agents, joint, strict=True)))
+                env.step(by_agent(env, joint))
                 yield env.state().tolist()
 
         env = subject.parallel()

@@ -16,7 +16,12 @@ WAREHOUSES = [
     ("large-19ag-easy", {"sensor_range": 3}, 2_000, 0.7),
     ("tiny-19ag", {"column_height": 2, "request_queue_size": 6}, 8_000, 0.4),
     ("tiny-8ag", {"layout": SMALL, "request_queue_size": 7, **SHORT}, 15_000, 0.3),
-    ("tiny-14ag", {"layout": SMALL, "request_queue_size": 4, "reward_type": "two_stage"}, 15_000, 0),
+    (
+        "tiny-14ag",
+        {"layout": SMALL, "request_queue_size": 4, "reward_type": "two_stage"},
+        15_000,
+        0,
+    ),
     ("tiny-13ag", {"layout": RING, "request_queue_size": 2, **SHORT}, 15_000, 0),
     ("tiny-16ag", {"layout": RING, "request_queue_size": 3, **SHORT}, 5_000, 0),
 ]

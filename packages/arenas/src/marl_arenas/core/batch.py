@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -71,6 +71,8 @@ class Batch:
 
         self._agents = (self.count, game.agents)
         self._box = game.actions if isinstance(game.actions, spaces.Box) else None
+        if self._box:
+            self._low, self._high = self._box.low.astype(float), self._box.high.astype(float)
         self._choices = np.array(0 if self._box else game.actions, np.uint64)
         self._actions = (*self._agents, *(self._box.shape if self._box else ()))
         streams, steps = np.zeros((self.count, 4), np.int64), np.zeros(self.count, np.int64)
@@ -123,9 +125,9 @@ class Batch:
 
     def reset(self, chosen: Mask, seeds: Sequence[int | None] = ()) -> NDArray[Any]:
         """Start the chosen slots, each from its seed if it has one. Return all observations."""
-        hashed = cache(stream_of)
         given = {e: checked_seed(x) for e, x in enumerate(seeds) if x is not None}
-        streams = {e: hashed(seed) for e, seed in given.items() if chosen[e]}
+        hashed = {seed: stream_of(seed) for seed in set(given.values())}
+        streams = {e: hashed[seed] for e, seed in given.items() if chosen[e]}
         if not self.started and chosen.all():
             self.slots.rng[:] = np.random.default_rng().integers(2**32, size=(self.count, 4))
             self.started = True
@@ -160,9 +162,9 @@ class Batch:
             shape = self._actions[self.count == 1 :]
             raise ValueError(f"expected actions of shape {shape}, got {actions!r:.200}")
         if self._box:
-            if np.isnan(given).any():
+            if np.count_nonzero(np.isnan(given)):  # quicker than `any`, as the next is than `clip`
                 raise ValueError("an action is NaN")
-            return given.astype(float).clip(self._box.low, self._box.high)
+            return np.minimum(np.maximum(given, self._low, dtype=float), self._high)
         checked = given.astype(np.int64, copy=False)
         outside = checked.view(np.uint64) >= self._choices  # a negative number is a huge one
         if checked is not given:

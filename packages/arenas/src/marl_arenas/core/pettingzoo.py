@@ -19,6 +19,7 @@ from marl_arenas.registration import IDS
 MAX_NAMED_AGENTS = 100_000
 
 ByAgent: TypeAlias = dict[str, Any]
+_MAPPINGS = (dict, Mapping)  # the first is much quicker to test for
 
 
 def parallel_env(id: str, **options: Any) -> "ArenaParallelEnv":
@@ -29,6 +30,10 @@ def parallel_env(id: str, **options: Any) -> "ArenaParallelEnv":
 def env(id: str, **options: Any) -> "ArenaAECEnv":
     """Make an AEC env: agents choose in turn, and the game moves when the last has chosen."""
     return ArenaAECEnv(parallel_to_aec_wrapper(parallel_env(id, **options)))
+
+
+def _if_unequal(sizes: list[int]) -> list[int] | None:
+    return sizes if len(set(sizes)) > 1 else None
 
 
 class ArenaParallelEnv(pettingzoo.ParallelEnv[str, Any, Any]):
@@ -51,8 +56,8 @@ class ArenaParallelEnv(pettingzoo.ParallelEnv[str, Any, Any]):
             single.render_mode,
         )
         self.possible_agents, self.agents = game.agent_names(), []
-        self._observation_sizes = game.declared.get("observation_sizes")
-        self._action_sizes = game.declared.get("action_sizes")
+        self._observation_sizes = _if_unequal(game.declared.get("observation_sizes", []))
+        self._action_sizes = _if_unequal(game.declared.get("action_sizes", []))
         whole = [None] * game.agents
         self.observation_spaces = self._named(
             shortened(repeated(game.observed), size) for size in self._observation_sizes or whole
@@ -116,18 +121,20 @@ class ArenaParallelEnv(pettingzoo.ParallelEnv[str, Any, Any]):
             return {}, {}, {}, {}, {}  # PettingZoo's custom, by which SuperSuit sees the end
         names = self.agents
         if names and not (
-            isinstance(actions, Mapping) and actions.keys() == self.action_spaces.keys()
+            isinstance(actions, _MAPPINGS) and actions.keys() == self.action_spaces.keys()
         ):
             raise ValueError(f"expected a dict with an action for each agent, got {actions!r:.200}")
         joint = [self._padded(x, actions[x]) if self._action_sizes else actions[x] for x in names]
-        obs, rewards, *flags, info = self.single.step(joint)
-        if any(flags):
+        obs, rewards, terminated, truncated, info = self.single.step(joint)
+        if terminated or truncated:
             self.agents = []
-        terminated, truncated = (self._all[flag].copy() for flag in flags)
         paid = self._named(rewards.tolist() if self.game.crowd else rewards)
-        return self._unpadded(obs), paid, terminated, truncated, self._infos(info)
+        flags = self._all[terminated].copy(), self._all[truncated].copy()
+        return self._unpadded(obs), paid, *flags, self._infos(info)
 
     def _infos(self, info: dict[str, Any]) -> ByAgent:
+        if not info:
+            return {name: {} for name in self.possible_agents}
         each = [info.copy() for _ in self.possible_agents]
         for key in info.keys() & AGENT_INFO:
             for own, value in zip(each, info[key], strict=True):

@@ -70,7 +70,8 @@ class ArenaEnv(FollowsTimeLimit, gymnasium.Env[Any, Any]):
     def _shown(self, obs: Any) -> tuple[Any, dict[str, Any]]:
         if self.render_mode == "human":
             self.render()
-        info = {key: values[0] for key, values in self.game.info(self.batch.state).items()}
+        if info := self.game.info(self.batch.state):
+            info = {key: values[0] for key, values in info.items()}
         return obs[0] if self.game.crowd else tuple(obs[0]), info
 
     def state(self) -> Any:

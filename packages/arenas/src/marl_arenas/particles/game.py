@@ -95,8 +95,10 @@ class Particles(Game):
             declared["action_sizes"] = lengths
         else:
             tables = [_one_hot_actions(role, words, max(lengths)) for role in each]
-            self.actions = tuple(map(len, tables))
-            self._table, self._starts = np.concatenate(tables), np.cumsum([0, *self.actions[:-1]])
+            self.actions, self._table, self._starts = len(tables[0]), tables[0], None
+            if len({(role.moves, role.speaks) for role in roles}) > 1:  # a table for each agent
+                self.actions, self._table = tuple(map(len, tables)), np.concatenate(tables)
+                self._starts = np.cumsum([0, *self.actions[:-1]])
         self.declared = declared
 
     def agent_names(self) -> list[str]:
@@ -115,7 +117,9 @@ class Particles(Game):
         )
 
     def understood(self, actions: NDArray[Any]) -> NDArray[Any]:
-        return actions if self.is_continuous else self._table.take(actions + self._starts, 0)
+        if self.is_continuous:
+            return actions
+        return self._table.take(actions if self._starts is None else actions + self._starts, 0)
 
     def _speech(self, state: w.State) -> list[str]:
         """Name the loudest word of each speaker by a letter."""

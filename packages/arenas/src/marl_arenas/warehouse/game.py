@@ -59,17 +59,15 @@ class Warehouse(Game):
     ) -> None:
         regular = floor.regular_plan(shelf_rows, shelf_columns, column_height)
         self.plan = plan = regular if layout is None else floor.parsed_plan(layout)
-        source = "shelf_rows, shelf_columns and column_height" if layout is None else "layout"
+        if (shelves := int(np.count_nonzero(plan == floor.RACK))) < 2:
+            source = "shelf_rows and shelf_columns give" if layout is None else "layout has"
+            raise ValueError(f"a warehouse needs at least 2 shelves, and {source} {shelves}")
         self.agents = whole("n_agents", n_agents, 1, min(MAX_ROBOTS, plan.size))
         each = REQUESTS_PER_ROBOT[one_of("difficulty", difficulty, REQUESTS_PER_ROBOT)]
         if request_queue_size is None:
-            request_queue_size = max(1, int(each * self.agents))
-        requests = whole("request_queue_size", request_queue_size, 1, floor.MAX_SIDE**2)
-        if requests >= (shelves := np.count_nonzero(plan == floor.RACK)):
-            raise ValueError(
-                f"there must be more shelves than requests, got {shelves} shelves from {source}, "
-                f"and a request_queue_size of {requests} (by default from n_agents and difficulty)"
-            )
+            request_queue_size = min(max(1, int(each * self.agents)), shelves - 1)
+        # A delivery requests another shelf, so one must be left.
+        requests = whole("request_queue_size", request_queue_size, 1, shelves - 1)
         if max_inactivity_steps is not None:
             max_inactivity_steps = whole("max_inactivity_steps", max_inactivity_steps, 1, MAX_STEPS)
         reach = whole("sensor_range", sensor_range, 0, MAX_SENSOR_RANGE)
