@@ -7,35 +7,13 @@ import importlib
 
 import gymnasium
 import numpy as np
+import playing
 from timing import answer, arguments, best_rate
 
 STEPS = 501  # a warehouse's episode and its reset
 
 task = arguments()
 env_id, interface, options = task["id"], task["interface"], task.get("options", {})
-
-
-def single() -> int:
-    for joint in actions:
-        _, _, terminated, truncated, _ = env.step(joint)
-        if terminated or truncated:
-            env.reset()
-    return len(actions)
-
-
-def parallel() -> int:
-    for joint in actions:
-        env.step(joint)
-        if not env.agents:
-            env.reset()
-    return len(actions)
-
-
-def vector() -> int:
-    for joint in actions:
-        env.step(joint)
-    return len(actions) * env.num_envs
-
 
 if interface == "parallel":
     module, _, name = env_id.partition(":")
@@ -49,4 +27,4 @@ else:
     env = gymnasium.make(env_id, disable_env_checker=True, **options)
     actions = np.array([env.action_space.sample() for _ in range(STEPS)]).tolist()
 env.reset(seed=0)
-answer(rate=best_rate({"single": single, "parallel": parallel, "vector": vector}[interface]))
+answer(rate=best_rate(lambda: getattr(playing, interface)(env, actions)))

@@ -4,6 +4,7 @@ import warnings
 
 import gymnasium
 import numpy as np
+import playing
 from timing import answer, arguments, best_rate
 
 import lbforaging
@@ -20,29 +21,6 @@ options = {
 }
 env_id = f"Foraging-8x8-2p-2f-{task.get('version', 'v3')}"
 rng = np.random.default_rng(0)
-
-
-def single() -> int:
-    for joint in actions:
-        _, _, terminated, truncated, _ = env.step(joint)
-        if terminated or truncated:
-            env.reset()
-    return len(actions)
-
-
-def parallel() -> int:
-    for joint in actions:
-        env.step(joint)
-        if not env.agents:
-            env.reset()
-    return len(actions)
-
-
-def vector() -> int:
-    for joint in actions:
-        env.step(joint)
-    return len(actions) * env.num_envs
-
 
 if interface == "vector":
     env = gymnasium.make_vec(env_id, task["envs"], **options)
@@ -63,4 +41,4 @@ else:
     env = gymnasium.make(env_id, disable_env_checker=True, **options)
     actions = rng.integers(6, size=(500, agents)).tolist()
 env.reset(seed=0)
-answer(rate=best_rate({"single": single, "parallel": parallel, "vector": vector}[interface]))
+answer(rate=best_rate(lambda: getattr(playing, interface)(env, actions)))

@@ -5,6 +5,7 @@ from functools import partial
 
 import gymnasium
 import numpy as np
+from playing import parallel, vector
 from timing import answer, arguments, best_rate
 
 SECONDS, BATCH_AGENTS = 0.25, 2_048
@@ -29,14 +30,6 @@ def single(env, actions) -> int:
     return len(actions)
 
 
-def parallel(env, actions) -> int:
-    for joint in actions:
-        env.step(joint)
-        if not env.agents:
-            env.reset()
-    return len(actions)
-
-
 def turns(env, actions) -> int:
     for joint in actions:
         for name in env.agent_iter(len(joint)):
@@ -44,12 +37,6 @@ def turns(env, actions) -> int:
                 env.reset()
             env.step(joint[name])
     return len(actions)
-
-
-def vector(envs, actions) -> int:
-    for joint in actions:
-        envs.step(joint)
-    return len(actions) * envs.num_envs
 
 
 def rate(play, env, actions) -> float:

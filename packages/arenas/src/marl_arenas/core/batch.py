@@ -164,7 +164,7 @@ class Batch:
         if self._box:
             if np.count_nonzero(np.isnan(given)):  # quicker than `any`, as the next is than `clip`
                 raise ValueError("an action is NaN")
-            return np.minimum(np.maximum(given, self._low, dtype=float), self._high)
+            return np.asarray(np.minimum(np.maximum(given, self._low, dtype=float), self._high))
         checked = given.astype(np.int64, copy=False)
         outside = checked.view(np.uint64) >= self._choices  # a negative number is a huge one
         if checked is not given:

@@ -140,7 +140,7 @@ class Warehouse(Game):
         )
         grounds = {floor.RACK: c.PAPER, floor.HIGHWAY: "#f1f1f1", floor.GOAL: c.GREEN}
         for (y, x), shelf in np.ndenumerate(self.unpadded(state.shelves)):
-            board.box(x, y, 1, 1, grounds[self.plan[y, x]], c.FAINT if unit > 8 else None)
+            board.box(x, y, 1, 1, grounds[int(self.plan[y, x])], c.FAINT if unit > 8 else None)
             if shelf != w.EMPTY:
                 board.tile(x + 0.5, y + 0.5, 0.84, c.GOLD if shelf == w.REQUESTED else "#b4c3d3")
         for cell, heading, loaded in zip(state.cell, state.heading, state.loaded, strict=True):

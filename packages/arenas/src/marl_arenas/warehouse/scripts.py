@@ -17,7 +17,9 @@ from marl_arenas.warehouse.floor import GOAL, OUTSIDE, RACK
 from marl_arenas.warehouse.moves import is_standing
 from marl_arenas.warehouse.world import Rules, State
 
-NEAR = 2  # robots within this many cells are obstacles; the others will have moved on
+# A robot plans around those within NEAR cells, as the others will have moved on. Loaded robots
+# cannot pass in an aisle, so there the higher number gives way, from as far as GIVE_WAY.
+NEAR, GIVE_WAY = 1, 8
 HESITATION = 0.15  # the chance of waiting beside another robot, which ends mirrored dodging
 UNSEEN = NO_PATH = -1
 
@@ -31,9 +33,9 @@ class Search(NamedTuple):
 
 
 @kernel
-def is_near(rules: Rules, first: int, second: int) -> bool:
+def distance(rules: Rules, first: int, second: int) -> int:
     rows = abs(first // rules.stride - second // rules.stride)
-    return rows + abs(first % rules.stride - second % rules.stride) <= NEAR
+    return rows + abs(first % rules.stride - second % rules.stride)
 
 
 @kernel
@@ -52,7 +54,11 @@ def has_work(rules: Rules, state: State, search: Search, e: int, robot: int, cel
 def can_enter(rules: Rules, state: State, e: int, robot: int, cell: int) -> bool:
     if rules.floor[cell] == OUTSIDE or (state.loaded[e, robot] and is_standing(state, e, cell)):
         return False
-    return state.occupant[e, cell] == w.NOBODY or not is_near(rules, state.cell[e, robot], cell)
+    other = state.occupant[e, cell]
+    if other == w.NOBODY:
+        return True
+    gives_way = other < robot and state.loaded[e, robot] and state.loaded[e, other]
+    return distance(rules, state.cell[e, robot], cell) > (GIVE_WAY if gives_way else NEAR)
 
 
 @kernel
@@ -91,7 +97,7 @@ def act(rules: Rules, state: State, search: Search, rng: Array, actions: Array) 
         for robot in range(rules.agents):
             action, neighbours = towards_work(rules, state, search, e, robot), -1
             for other in range(rules.agents):
-                neighbours += is_near(rules, state.cell[e, robot], state.cell[e, other])
+                neighbours += distance(rules, state.cell[e, robot], state.cell[e, other]) <= NEAR
             if action == NO_PATH:  # it wanders, so that it blocks nobody for long
                 action = w.FORWARD + below(rng, e, 3)
             elif action != w.TOGGLE_LOAD and neighbours and uniform(rng, e) < HESITATION:
@@ -103,13 +109,15 @@ class ShortestPath:
     """The scripted team, as a function from the state of one batch to its actions [E, N]."""
 
     def __init__(self, rules: Rules, seed: int) -> None:
-        self.rules, self.seed, self.state = rules, seed, None
+        self.rules, self.seed = rules, seed
+        self.state: State | None = None
 
     def __call__(self, state: State) -> NDArray[np.int64]:
         actions = np.zeros(state.cell.shape, np.int64)
         if state is not self.state:
             cells = len(self.rules.floor)
-            search = Search(*np.zeros((2, 4 * cells), np.int64), np.zeros(cells, np.bool_))
+            first_action, frontier = np.zeros((2, 4 * cells), np.int64)
+            search = Search(first_action, frontier, np.zeros(cells, np.bool_))
             # Streams from slot 1 up, as that of slot 0 is the game's under the same seed.
             words = b"".join(stream_of(self.seed, 1 + e) for e in range(len(actions)))
             rng = np.frombuffer(words, "<u4").reshape(-1, 4).astype(np.int64)
