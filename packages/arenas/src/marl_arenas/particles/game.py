@@ -16,7 +16,8 @@ from marl_arenas.particles import world as w
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-PIXELS, LEAST_SHOWN = 480, 1.2
+PIXELS, LEAST_RADIUS = 480, 5  # in pixels: a body stays visible however far the view zooms out
+LEAST_SHOWN = 1.2
 
 
 class Role(NamedTuple):
@@ -166,19 +167,20 @@ class Particles(Game):
             board.line((at, half - 1), (at, half + 1), fill="#ececec")
             board.line((half - 1, at), (half + 1, at), fill="#ececec")
         places = half + state.position * [1, -1]
+        radius = np.maximum(rules.radius, LEAST_RADIUS * 2 * half / PIXELS)
         for agent, velocity in enumerate(state.velocity * [1, -1]):
             for age in (3, 2, 1):
                 x, y = places[agent] - age * 0.6 * w.DT * velocity
                 faded = c.tint(colours[agent], 0.4 - 0.1 * age)
-                board.disc(x, y, rules.radius[agent] * (1 - 0.12 * age), faded)
+                board.disc(x, y, radius[agent] * (1 - 0.12 * age), faded)
         for agent, (x, y) in enumerate(places[: self.agents]):
-            board.disc(x, y, rules.radius[agent], colours[agent], c.PAPER)
+            board.disc(x, y, radius[agent], colours[agent], c.PAPER)
         for body in range(self.agents, rules.bodies):  # last, as an agent would hide them
             x, y = places[body]
             if body < rules.solid:
-                board.disc(x, y, rules.radius[body], colours[body])
+                board.disc(x, y, radius[body], colours[body])
             else:
-                board.tile(x, y, 2 * rules.radius[body], colours[body], c.PAPER)
+                board.tile(x, y, 2 * radius[body], colours[body], c.PAPER)
         return board.finished()
 
 
