@@ -57,6 +57,8 @@ def test_a_random_opponent_is_right_half_of_the_time(tmp_path, capsys):
     printed = capsys.readouterr().out
     assert "Teams: prey_0; hunter_0, hunter_1. All but the first are played by random." in printed
     assert "Team 1, --metric return_team_1:" in printed
+    with pytest.raises(UserError, match="'hunter_0' played at random"):
+        train(tmp_path / "next", "iql", opponent=folder, teams=["prey", "hunter"])
 
 
 def test_a_saved_opponent_plays_as_it_did_even_after_its_folder_has_changed(both, tmp_path):

@@ -11,10 +11,10 @@ from marl_baselines.cli import main
 from marl_baselines.engine.backend import Backend
 from marl_baselines.engine.problem import Problem
 from marl_baselines.engine.protocol import learner_of
-from marl_baselines.experiment import Run
+from marl_baselines.experiment import Experiment, Run
 from marl_baselines.runs.folder import RunFolder
 from support import outside
-from support.learning import tiny
+from support.learning import tiny, weights_after
 from support.little_games import score, trained
 
 COIN = "support.little_games:Two"
@@ -211,3 +211,20 @@ def test_a_strategy_with_a_run_axis_fails_at_once_with_the_upgrade_step():
         class Cooling(Greedy):
             def act(self, actor, obs, step, rng):
                 return (actor(obs) + rng.gumbel(obs.shape[1:])).argmax(-1)
+
+
+def test_an_actor_that_wraps_ours_is_recurrent_and_its_target_has_its_methods():
+    options = tiny("support.outside:DuellingQ") | {"recurrent": True, "hidden_state": 3}
+    runs = Experiment("support.outside:DuellingQ", options).runs
+    (start,), (end,) = weights_after(runs, 0), weights_after(runs, 32)
+    assert not start[name := "actor.both.gru.module.weight_hh"].equal(end[name])
+
+
+def test_a_target_with_no_rate_names_the_option(tmp_path):
+    class Slow(outside.Reinforce):
+        def __init__(self, spec, config):
+            super().__init__(spec, config)
+            self.target = marl_baselines.networks.Target(self.actor)
+
+    with pytest.raises(UserError, match="tau: PerRun"):
+        marl_baselines.train(make_config(Slow, env=COIN, out=tmp_path))

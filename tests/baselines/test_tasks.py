@@ -100,6 +100,20 @@ def test_a_critic_with_the_state_values_what_observations_do_not_show(tmp_path):
         train(tmp_path / "c", "mappo", env=Anything, critic_input="state")
 
 
+@pytest.mark.parametrize("state", [lambda x: np.zeros(x.time + 1), lambda x: [np.inf * x.time]])
+def test_a_state_that_changes_its_size_or_is_not_finite_is_left_alone(monkeypatch, state):
+    monkeypatch.setattr(Secret, "state", state)
+    assert stack_of(runs_of("mappo", env=Secret)).config.critic_input == "observations"
+
+
+def test_a_replay_has_room_for_each_stage_of_a_schedule():
+    game = {"env": "Foraging-5x5-2p-1f-v4", "schedule": {"max_cycles": {0: 1, 24: 1, 48: 1}}}
+    match, loop = match_of("iql", **game)
+    rows = loop.replay.rows
+    match.advance(96)
+    assert (loop.replay.rows is rows, loop.replay.written.item()) == (True, 2 * 96 + 3 * 4)
+
+
 def test_a_vector_env_with_one_seed_is_made_for_each_run_and_is_learned(tmp_path):
     runs, before = runs_of("ippo", env=Batched, seeds=2), np.random.get_state()[1]  # noqa: NPY002
     torch.testing.assert_close(weights_after(runs, 24)[1], weights_after(runs[1:], 24)[0])

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from marl_baselines import Greedy, OffPolicy, OnPolicy, PerRun
+from marl_baselines import Greedy, OffPolicy, OnPolicy, PerRun, TeamConfig
 from marl_baselines.algorithms.qmix import Qmix
 from marl_baselines.functional import gather, mask_illegal
 from marl_baselines.networks import AgentNetwork, Target
@@ -54,6 +54,35 @@ class Parts(nn.Module):
 
     def forward(self, obs):
         return self.conv(obs["image"].movedim(-1, 1)).flatten(1)
+
+
+class Duelling(nn.Module):
+    """An actor that wraps ours, and has a method besides `forward`."""
+
+    def __init__(self, spec, config):
+        super().__init__()
+        self.both = AgentNetwork(spec, config, spec.n_actions + 1)
+
+    def value(self, seen):
+        return self.both(seen)[..., 0]
+
+    def forward(self, seen):
+        advantage = self.both(seen)[..., 1:]
+        return self.value(seen)[..., None] + advantage - advantage.amax(-1, keepdim=True)
+
+
+class DuellingQ(OffPolicy):
+    class Config(OffPolicy.Config, TeamConfig):
+        pass
+
+    def __init__(self, spec, config):
+        super().__init__(spec, config)
+        self.actor = Duelling(spec, config)
+        self.target = Target(self.actor)
+
+    def loss(self, batch):
+        target = self.td_target(batch, self.target.value(batch.next))
+        return batch.mean((gather(self.actor(batch), batch.action) - target).square())
 
 
 class Awkward(nn.Module):

@@ -129,8 +129,14 @@ class OffPolicy(Algorithm):
     """Set this in an update to the errors [N, B] or [B] by which PER ranks the transitions."""
 
     @property
+    def recurrent(self) -> AgentNetwork | None:
+        """The part of the actor that has a GRU."""
+        networks = (x for x in self.actor.modules() if isinstance(x, AgentNetwork))
+        return next((network for network in networks if network.hidden_size), None)
+
+    @property
     def hidden_size(self) -> int:  # type: ignore[override]
-        return self.actor.hidden_size if isinstance(self.actor, AgentNetwork) else 0
+        return self.recurrent.hidden_size if self.recurrent else 0
 
     @property
     def sequence(self) -> int:
@@ -151,7 +157,7 @@ class OffPolicy(Algorithm):
         return {name: partial(self._follow, mode) for name, mode in self.strategy.modes().items()}
 
     def _follow(self, mode: Mode, seen: Observation) -> tuple[Tensor, Tensor]:
-        seen = self.actor.remember(seen) if self.hidden_size else seen
+        seen = self.recurrent.remember(seen) if self.recurrent else seen
         return mode(self.logits, seen), seen.hidden_state
 
     def actor_losses(self, batch: Batch, logits: Tensor, agents: slice = ALL) -> Tensor:
@@ -171,11 +177,11 @@ class OffPolicy(Algorithm):
 
     def unroll(self, steps: Batch) -> Batch:
         """Fill in the hidden states. They start as zeros, as in DRQN, and need a burn-in."""
-        if not self.hidden_size:
+        if not self.recurrent:
             return steps
         t = torch.arange(steps.first.shape[1])[:, None]
         counts = ((steps.first & (t > 0)).cumsum(1) > 0) | (t >= int(BURN_IN * self.sequence))
-        return self.actor.unroll(steps).replace(weight=steps.weight * counts)  # type: ignore[no-any-return]
+        return self.recurrent.unroll(steps).replace(weight=steps.weight * counts)
 
     def transitions(self, steps: Batch) -> Batch:
         """Join every `lookahead` steps in a row into one transition, within their episode."""

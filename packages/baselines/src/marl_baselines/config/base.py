@@ -193,6 +193,11 @@ class Config:
         return self
 
     @property
+    def is_tuned(self) -> bool:
+        """Whether its preset has anything to say of this algorithm."""
+        return bool(preset_options(self.preset, self.algorithm))
+
+    @property
     def on_cpu(self) -> bool:
         return self.device == "cpu" or self.tabular
 

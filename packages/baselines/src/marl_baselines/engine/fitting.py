@@ -8,11 +8,10 @@ from marl_baselines.config.match import MatchConfig
 from marl_baselines.config.neural import CentralConfig, TeamConfig
 from marl_baselines.envs.layout import Layout
 from marl_baselines.envs.roles import parsed, role_of
-from marl_baselines.envs.trial import Trial
+from marl_baselines.envs.trial import LARGEST_USUAL_STATE, Trial
 from marl_baselines.errors import UserError
 
 C = TypeVar("C", bound=Config)
-LARGEST_USUAL_STATE = 10_000  # numbers. A larger one is as a rule a picture of the whole screen
 NO_TEAMS = ("none",)
 
 
@@ -82,7 +81,10 @@ def for_learner(config: Config, trial: Trial, layout: Layout) -> Layout:
         )
     if uses_env_state(config):
         if not trial.state:
-            raise UserError(f"{name} has no state(); set critic_input to observations")
+            raise UserError(
+                f"{name} has no state() of one size and finite numbers; set critic_input to "
+                "observations"
+            )
         return replace(layout, state=trial.state)
     # The others go on while an agent waits, so their observations on its turn are kept as a state.
     keeps_others = layout.turns and isinstance(config, CentralConfig)

@@ -51,6 +51,12 @@ def build(spec: EnvSpec, run: Run) -> Algorithm:
                 f"{name} follows a network that {config.algorithm} has replaced; make it anew, as "
                 "Target(the new network)"
             )
+        moves_by_tau = type(algorithm).update_targets is Algorithm.update_targets
+        if isinstance(target, Target) and moves_by_tau and not hasattr(config, "tau"):
+            raise UserError(
+                f"{name} is a Target, so the Config of {config.algorithm} needs its rate, such as "
+                "tau: PerRun[float] = 0.01"
+            )
     algorithm.optimizer = Optimizer(algorithm)
     return algorithm
 

@@ -45,14 +45,22 @@ def saved_opponent(stack: Stack) -> Learner:
         raise UserError(f"the opponent {path} has tables, which play on the CPU; set device to cpu")
     chosen = [alike[(seed - first.seed) % len(alike)] for seed in stack.seeds]
     learner = restored(folder, chosen, playing=False, device=stack.backend.device)
-    theirs, ours = learner.stack.layout, stack.layout
-    if any(
-        getattr(theirs, x) != getattr(ours, x) for x in ("agents", "obs_size", "actions", "choices")
-    ):
+    ours = stack.layout
+    then, now = (
+        f"{x.agents} agents with {x.obs_size} observed numbers and flags, and {x.actions} actions"
+        for x in (learner.stack.layout, ours)
+    )
+    if then != now or learner.stack.layout.choices != ours.choices:
         raise UserError(
-            f"the opponent {path} was trained on {learner.stack.task.name}, whose agents, "
-            f"observations or actions are not those of {stack.task.name}"
+            f"the opponent {path} was trained on another game, of {then}; this one has {now}"
         )
+    taught = {agent for side in learner.stack.sides for agent in side.agents}
+    if taught and not learner.stack.config_as(MatchConfig).opponent_is_saved:
+        for agent in sorted(set(range(ours.agents)) - taught - set(stack.sides[0].agents)):
+            raise UserError(
+                f"in the opponent {path}, the agent {ours.names[agent]!r} played at random; order "
+                "teams so that it is among the first, or name another folder"
+            )
     if any(learner.failed()):
         raise UserError(f"a run of the opponent {path} failed: its loss was NaN")
     return learner

@@ -68,9 +68,13 @@ class Replay:
         envs: int,
         device: Any = "cpu",
         last_step: int = 2**62,
+        restarts: int = 0,
     ) -> None:
-        """Call `start_episodes` first, which makes room up to `last_step`."""
-        self.envs = envs
+        """Call `start_episodes` first, which makes room up to `last_step`.
+
+        That includes room for so many later `restarts`, since a recorded program keeps its tensors.
+        """
+        self.envs, self.restarts = envs, restarts
         self.layout, self.capacity, self.last_step = layout, capacity, last_step
         self.fields = row_fields(layout)
         if layout.narrow is not None:  # where each column goes, the narrow ones last, and back
@@ -93,14 +97,15 @@ class Replay:
     def _make_room(self, more: int) -> None:
         """Grow to hold so many more rows, if the ring is not at its capacity."""
         # The last row takes the writes that a step with fixed shapes cannot leave out.
-        size = min(self.capacity, int(self.written.max()) + more) + 1
+        needed = min(self.capacity, int(self.written.max()) + more) + 1
+        size = min(self.capacity + 1, needed + self.restarts * self.envs)
 
         def grown(old: Tensor) -> Tensor:
             new = old.new_empty(len(old), size, old.shape[2])
             new[:, : old.shape[1]] = old
             return new
 
-        if size > self.rows.shape[1]:
+        if needed > self.rows.shape[1]:
             self.rows = grown(self.rows)
             if self.layout.narrow is not None:
                 self.narrow = grown(self.narrow)

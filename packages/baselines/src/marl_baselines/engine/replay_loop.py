@@ -10,6 +10,7 @@ from torch import Tensor
 
 from marl_baselines.algorithms.off_policy import ReplayConfig
 from marl_baselines.batch import Batch
+from marl_baselines.config.schedule import changes
 from marl_baselines.engine import phases
 from marl_baselines.engine.metrics import Metrics
 from marl_baselines.engine.priorities import Priorities
@@ -27,9 +28,8 @@ class ReplayLoop:
         self.act_keys, self.replay_keys = learner.keys("acting"), learner.keys("replay")
         self.statistics, self.gamma = Metrics(learner), stack.option("gamma")
         runs, envs, agents = shape = len(stack.runs), config.envs, self.layout.agents
-        self.replay = Replay(
-            self.layout, config.replay_size, runs, envs, stack.device, config.last_step
-        )
+        room = config.last_step, len(changes(config.schedule))
+        self.replay = Replay(self.layout, config.replay_size, runs, envs, stack.device, *room)
         self.priorities = Priorities(self.replay, learner) if config.prioritised else None
         hidden_state = torch.zeros(runs, agents, envs, learner.algorithm.hidden_size)
         self.hidden_state = learner.keep("hidden_state", hidden_state)

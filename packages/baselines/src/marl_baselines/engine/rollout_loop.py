@@ -71,6 +71,8 @@ class RolloutLoop:
             self.learner.observer.observe(
                 torch.tensor(first.rows, device=self.stack.device).float()
             )
+        if not t:  # no rollout will count the end of these episodes
+            self.statistics.earned.zero_()
         cut = ~(x["terminated"][t] | x["truncated"][t])
         for now, last in zip(OBS, LAST_OBS, strict=True):
             x[last][t - 1, cut] = x[now][t, cut]

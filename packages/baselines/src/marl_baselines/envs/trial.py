@@ -13,12 +13,14 @@ from numpy.typing import NDArray
 from marl_baselines.envs.codec import Codec
 from marl_baselines.envs.global_random import GENERATORS, loaded_generators
 from marl_baselines.envs.layout import Layout
+from marl_baselines.envs.native import NativeVector
 from marl_baselines.envs.task import Task
 from marl_baselines.envs.vectors import LoopedVector, Outcome, Vector, not_finite
 from marl_baselines.errors import EnvError, UserError
 
 STEPS = 50  # Run folders record a trace of these. Changing how they are played needs a migration.
 MOST_NUMBERS = 2**20  # in a step's observations, above which the spaces have to do
+LARGEST_USUAL_STATE = 10_000  # numbers. A larger one is as a rule a picture of the whole screen
 SIGNIFICANT = 1e-5  # a relative change in a trace that rounding does not explain
 
 
@@ -79,7 +81,7 @@ def tried(task: Task, record: Mapping[str, Any] | None = None) -> Trial:
         used = envs.adapters[0].randomness.used() if isinstance(envs, LoopedVector) else []
         with closing(probe.one()) as twin:
             repeats = _agree(trace, _trace(twin, layout)[0])
-            state = _state_size(twin)
+            state = _state_size(twin, layout)
             inner = [
                 x.adapters[0].env.unwrapped for x in (envs, twin) if isinstance(x, LoopedVector)
             ]
@@ -123,11 +125,21 @@ def _trace(envs: Vector, layout: Layout) -> tuple[tuple[float, ...], bool]:
     return tuple(sums.ravel().tolist()), fit
 
 
-def _state_size(envs: Vector) -> int:
+def _state_size(envs: NativeVector | LoopedVector, layout: Layout) -> int:
+    """Return the size of the global state, or 0 unless it is there and finite at every step."""
+    if isinstance(envs, LoopedVector):
+        envs.adapters[0].gives_state = True
     try:
-        return envs.states().now.shape[1]  # type: ignore[no-any-return]
+        size = envs.states().now.shape[1]
+        # Each state of a large one is a picture that takes long to draw, and is seldom used.
+        for _ in islice(random_play(envs, layout), STEPS * (size <= LARGEST_USUAL_STATE)):
+            if (states := np.concatenate(envs.states())).shape[1] != size or not_finite(
+                states[:, None], ""
+            ):
+                return 0
     except EnvError:  # PettingZoo's base classes raise from `state()`, and others lack it
         return 0
+    return int(size)
 
 
 def _traced_seeds(seed: int) -> Iterator[int]:

@@ -75,10 +75,12 @@ class TurnAdapter(Adapter):
 
     def _step(self, actions: Sequence[int]) -> Step:
         env, mover = self.env, self.places[self.env.agent_selection]
+        before = set(env.agents)
         env.step(self.codec.action(mover, actions[mover]))
-        rewards, living = env.rewards, set(env.agents) - self.done
+        rewards, listed = env.rewards, set(env.agents)
+        living = (before | listed) - self.done
         paid = [rewards.get(name, 0.0) if name in living else 0.0 for name in self.places]
-        dead = {name for name in living if env.terminations[name]}
+        dead = {name for name in living if name not in listed or env.terminations[name]}
         cut = {name for name in living - dead if env.truncations[name]}
         self.done |= dead | cut
         over = living <= self.done

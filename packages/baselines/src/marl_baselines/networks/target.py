@@ -1,6 +1,8 @@
 """Target networks."""
 
+from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 from typing import Any, Self
 
 import torch
@@ -28,11 +30,24 @@ class Target(nn.Module):
         self.training = mode
         return self
 
+    def __getattr__(self, name: str) -> Any:
+        """Give the copy's other methods and attributes too."""
+        try:
+            return super().__getattr__(name)
+        except AttributeError:
+            if name.startswith("_") or name == "module":
+                raise
+        found = getattr(self.module, name)
+        return partial(self._frozen, found) if callable(found) else found
+
     def forward(self, *args: Any, **kwargs: Any) -> Any:
+        return self._frozen(self.module, *args, **kwargs)
+
+    def _frozen(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if not self.training:
             raise UserError("a Target serves updates only, since saved policies leave it out")
         with torch.no_grad():
-            return self.module(*args, **kwargs)
+            return function(*args, **kwargs)
 
     @torch.no_grad()
     def update(self, tau: Tensor | float) -> None:

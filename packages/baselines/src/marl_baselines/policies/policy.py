@@ -147,7 +147,7 @@ class Policy(nn.Module):
         info, names, rows = info or {}, self._codec.names, self._codec.blank()
         if isinstance(obs, Mapping):
             if strangers := obs.keys() - set(names):
-                raise unknown("agent", str(strangers.pop()), map(str, names))
+                raise unknown("agent in {agent: obs}:", str(strangers.pop()), map(str, names))
             agents = {name: names.index(name) for name in obs}
             infos = {name: info.get(name) or {} for name in obs}
         elif len(obs) == len(names):

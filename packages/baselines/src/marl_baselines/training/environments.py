@@ -6,7 +6,6 @@ from typing import Any
 
 from marl_baselines.config import Config
 from marl_baselines.config.match import MatchConfig
-from marl_baselines.config.presets import preset_options
 from marl_baselines.engine.backend import Backend
 from marl_baselines.engine.fitting import NO_TEAMS, fitted, is_split, with_roles
 from marl_baselines.engine.loading import check_unchanged
@@ -58,11 +57,7 @@ class Environments:
         """Lower the default numbers of episodes, where environments are slow to step."""
         trial, sizes = self.trial(config), dict[str, Any]()
         is_fast = trial.task.is_native() and not trial.task.has_one_seed
-        if (
-            is_fast
-            or config.preset != "none"
-            or {"eval_episodes", "final_episodes"} <= {*config.given}
-        ):
+        if is_fast or config.is_tuned or {"eval_episodes", "final_episodes"} <= {*config.given}:
             return config
         episodes = EVALUATED_FRACTION * config.steps / self._episode_length(config)
         each = episodes / len(list(config.evaluation_steps()))
@@ -101,7 +96,7 @@ class Environments:
         return getattr(config, "reward", "") == "team" and not getattr(config, "opponent", None)
 
     def _rivalry(self, config: Config) -> Rivalry | None:
-        is_tuned = bool(preset_options(config.preset, config.algorithm))
+        is_tuned = config.is_tuned
         key, trial = (env_key(config.env, config.env_options), is_tuned), self.trial(config)
         if key not in self._rivalries:
             steps = STEPS if is_tuned else RIVALRY_STEPS

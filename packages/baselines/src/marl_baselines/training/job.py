@@ -85,7 +85,9 @@ class Job:
         how = ["compiled" if backend.compiled else "eager", backend.precision]
         if stacks[0].config.tabular:
             how = ["no networks"]
-        presets = dict.fromkeys(config.preset for config in self.experiment.variants.values())
+        presets = dict.fromkeys(
+            x.preset if x.is_tuned else "none" for x in self.experiment.variants.values()
+        )
         lines = [
             f"Preset: {', '.join(presets)}. "
             f"Runs to train: {runs} of {len(self.experiment.runs)}. Stacks: {len(stacks)}, "
