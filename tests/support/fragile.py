@@ -63,6 +63,7 @@ gymnasium.register("Fragile-v0", entry_point="support.fragile:Fragile")
 def sweep(folder, roles, out="out", ray=None, **options):
     """Train a stack per role."""
     env = {"env": "support.fragile:Fragile-v0", "env_options": {"folder": str(folder)}}
+    env["teams"] = "none"  # looking for them would play past the cue
     grid = {"grid": {"env_options": {"role": roles}}}
     (file := folder / "sweep.toml").write_text(tomli_w.dumps(SMALL | env | options | grid))
     return marl_baselines.sweep(file, folder / out, ray=ray, quiet=True)
