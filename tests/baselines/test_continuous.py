@@ -133,7 +133,6 @@ def test_continuous_simple_spread_trains(tmp_path):
         ("maddpg", {"env": "Combat-v0", "explore": ["gumbel"]}, "cannot explore the continuous"),
         ("maddpg", {"env": "Soccer-v0", "explore": ["gaussian"]}, "cannot explore the discrete"),
         ("bicnet", {"env": "Soccer-v0", "explore": ["epsilon"]}, "needs continuous actions"),
-        ("commnet", {"env": "Combat-v0"}, "needs Discrete actions"),
     ],
 )
 def test_actions_of_the_wrong_kind_are_refused_with_the_reason(

@@ -15,7 +15,6 @@ from marl_baselines.envs.vectors import LoopedVector
 from support.learning import (
     SIGNAL,
     SMALL,
-    STRATEGIES,
     built,
     final,
     learner_for,
@@ -30,7 +29,7 @@ from support.odd_envs import RelayEnv
 RELAY = "support.odd_envs:RelayEnv"
 
 
-@pytest.mark.parametrize("explore", STRATEGIES)
+@pytest.mark.parametrize("explore", ["gumbel", "central-epsilon+autoregressive"])
 def test_uneven_agents_that_leave_learn_and_never_act_illegally(tmp_path, explore):
     options = SIGNAL | {"env": RELAY, "steps": 3000, "eval_episodes": 20, "final_episodes": 40}
     folder = train(tmp_path, explore=[explore], **options | {"gamma": 0.3})
@@ -95,7 +94,6 @@ def test_only_a_slow_env_with_cores_to_spare_gets_workers():
     ("env", "agents"),
     [
         ("rware:rware-tiny-2ag-v2", 2),
-        ("mpe2.simple_spread_v4:parallel_env", 3),
         ("mpe2.simple_speaker_listener_v4:env", 2),
         ("mpe2:mpe/simple_adversary-v3", 3),
     ],

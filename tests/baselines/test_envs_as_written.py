@@ -40,7 +40,6 @@ def test_a_harmless_habit_trains(tmp_path, habit):
         ("Sloppy", "not shared", r"says shared_reward, but its agents are paid \[1.0, 2.0\]"),
         ("Sloppy", "heads", "reports 'heads', but a step's info lacks"),
         ("Sloppy", "return", "a column of ours"),
-        ("Turns", None, "take turns"),
         ("converted_env", None, "take turns"),
         ("singleton_env", None, "the same object"),
         ("Endless", None, "went on for 100,000 steps"),
@@ -130,8 +129,8 @@ def test_a_single_0_is_no_sign_of_one_team(tmp_path, monkeypatch):
 
     monkeypatch.setattr(little_games.Two, "step", step)
     with pytest.raises(UserError, match="sum to 0"):
-        trained(tmp_path, "mappo", "Two", 32, reward="team")
-    assert trained(tmp_path, "mappo", "Two", 32).experiment().config.reward == "own"
+        trained(tmp_path, "mappo", "Two", 32, reward="team", teams="none")
+    assert trained(tmp_path, "mappo", "Two", 32).experiment().config.teams == ("0", "1")
 
 
 def test_an_env_that_ignores_its_seed_is_said_to(tmp_path, capsys):

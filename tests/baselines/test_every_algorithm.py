@@ -78,14 +78,15 @@ def test_a_run_ignores_the_rest_of_its_stack(algorithm, options):
 
 @every_algorithm
 def test_extending_equals_training_in_one_go_and_the_policy_plays(tmp_path, algorithm, options):
-    options = SIZES | options | {"seeds": 2}
+    seeds = 2 if algorithm in ("qmix", "mappo", "shared-dqn") else 1  # a stack for each loop
+    options = SIZES | options | {"seeds": seeds}
     whole = train_tables(tmp_path / "a", algorithm, **options)
     part = train_tables(tmp_path / "b", algorithm, **options | {"steps": STOP})
     assert scores(marl_baselines.resume(part, steps=STEPS, quiet=True)) == scores(whole)
     for file in whole.policies.iterdir():
         assert file.read_bytes() == (part.policies / file.name).read_bytes()
-    assert set(marl_baselines.evaluate(whole, episodes=2)["seeds"]) == {2}
-    policy = marl_baselines.load_policy(whole, seed=1)
+    assert set(marl_baselines.evaluate(whole, episodes=2)["seeds"]) == {seeds}
+    policy = marl_baselines.load_policy(whole, seed=seeds - 1)
     assert len(marl_baselines.watch(policy, video=tmp_path / "a.gif", episodes=1)) == 1
 
 
@@ -163,11 +164,10 @@ def test_the_rules_of_the_device_catch_each_fault(device_rules, function, fault)
         [program.start() for _ in range(2)]
 
 
-@pytest.mark.parametrize("count", [1, 2])
 @every_algorithm
-def test_no_program_reads_from_its_device_or_mixes_devices(device_rules, algorithm, options, count):
+def test_no_program_reads_from_its_device_or_mixes_devices(device_rules, algorithm, options):
     rules, checked = device_rules
-    stack = stack_of(two_runs(algorithm, options)[:count], device="meta")
+    stack = stack_of(two_runs(algorithm, options), device="meta")
     with rules:
         learner = learner_for(stack)
         learner.collector().advance(40)

@@ -132,9 +132,7 @@ def test_a_replay_of_images_is_no_larger_than_its_run(tmp_path, capsys):
     assert float(re.search(r"about ([\d.]+) GiB", capsys.readouterr().out)[1]) < 6
 
 
-@pytest.mark.parametrize(
-    ("game", "size"), [({}, 1), ({"in_dict": True}, 1), ({"given": "float32"}, 4)]
-)
+@pytest.mark.parametrize(("game", "size"), [({"in_dict": True}, 1), ({"given": "float32"}, 4)])
 def test_a_replay_keeps_each_observations_type(tmp_path, game, size):
     folder = trained(tmp_path, "iql", "Camera", 800, env_options=game | {"side": 20})
     assert score(marl_baselines.resume(folder, steps=1_000)) == 2

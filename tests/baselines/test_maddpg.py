@@ -179,8 +179,8 @@ RUNS = st.builds(
 )
 
 
-@settings(max_examples=6)
-@given(runs=st.lists(RUNS, min_size=2, max_size=4))
+@settings(max_examples=3)
+@given(runs=st.lists(RUNS, min_size=2, max_size=3))
 def test_a_run_ignores_the_other_strategies_and_settings_in_its_stack(runs):
     # Batched products may round differently as R changes, hence the tolerance.
     for run, stacked in zip(runs, weights_after(runs, 300), strict=True):

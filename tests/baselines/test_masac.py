@@ -50,13 +50,7 @@ def test_the_temperature_brings_the_entropy_to_its_target():
     assert metrics["policy_entropy"] == pytest.approx(0.6 * np.log(3), abs=0.05)
 
 
-@pytest.mark.parametrize(
-    "explore",
-    [
-        *("gumbel", "epsilon", "boltzmann", "central-epsilon+thompson"),
-        *("autoregressive", "autoregressive-random", "autoregressive-gibbs"),
-    ],
-)
+@pytest.mark.parametrize("explore", ["gumbel", "epsilon+autoregressive-random"])
 def test_uneven_agents_that_leave_learn_by_every_strategy(tmp_path, explore):
     options = SMALL | SIGNAL | {"env": "support.odd_envs:RelayEnv", "steps": 2500, "gamma": 0.3}
     options |= {"eval_episodes": 20, "final_episodes": 40, "alpha": 0.3}

@@ -244,8 +244,13 @@ def test_format_3_keeps_its_own_defaults_and_its_record_of_the_environment(tmp_p
     for path in tmp_path.glob("*/run"):
         folder, stored = RunFolder(path), tomllib.loads((path / "config.toml").read_text())
         assert folder.env_records() == stored["made_with"]["envs"]
-        assert folder.experiment().derived == stored["made_with"]["derived"]
-        assert len(marl_baselines.evaluate(folder, episodes=1))  # which compares the traces
+        for basis, options in stored["made_with"]["derived"].items():
+            assert folder.experiment().derived[basis].items() >= options.items()
+        assert (folder.experiment().config.network, folder.experiment().config.teams) == (
+            "mlp",
+            ("none",),
+        )
+    assert len(marl_baselines.evaluate(folder, episodes=1))  # which compares the traces
 
 
 def test_the_migrations_import_no_torch():

@@ -225,7 +225,7 @@ def test_released_folders_of_every_family_open_whole(tmp_path, archive, count):
     for folder in folders:
         logged = folder.metrics().query("seed == 0")
         assert set(marl_baselines.evaluate(folder, episodes=1)["step"]) == {40}
-        extended = resume(folder, steps=50).metrics()
+        extended = resume(folder, steps=50).metrics()[list(logged)]
         assert extended.iloc[: len(logged)].equals(logged.astype(extended.dtypes))
         assert extended["step"].max() == 50
 

@@ -55,7 +55,9 @@ def test_the_run_folder_records_the_job(tmp_path):
     saved = tomllib.loads(folder.config_file.read_text())
     assert (saved.pop("format"), saved.pop("algorithm")) == (4, "maddpg")
     assert saved.pop("made_with")["versions"]["lbforaging"] == version("lbforaging")
-    assert set(saved) == {option.name for option in fields(MaddpgConfig)} - {"out", "eval_length"}
+    unset = {"out", "eval_length", "groups", "snapshot_interval"}
+    unset |= {"opponent", "opponent_options", "opponent_steps"}
+    assert set(saved) == {option.name for option in fields(MaddpgConfig)} - unset
     assert saved["epsilon_steps"] == 297
     assert scores(train(tmp_path / "b", **saved)) == scores(folder)
 

@@ -11,9 +11,8 @@ _NETWORKS = "maddpg masac iql vdn qmix ippo mappo bicnet commnet rial dial mf-q 
 # Options that a format did not record, with the values that its runs had in effect.
 _IMPLIED_BY_FORMAT_1 = {"maddpg bicnet": {"lookahead": 1, "anneal": 1.0}}
 _IMPLIED_BY_FORMAT_3: dict[str, dict[str, Any]] = {
-    _NETWORKS: {"network": "mlp"},
+    _NETWORKS: {"network": "mlp", "teams": ["none"]},
     "maddpg masac qmix mappo": {"critic_input": "observations"},
-    "maddpg masac iql vdn qmix ippo mappo bicnet commnet rial dial": {"teams": ["none"]},
     "iql vdn qmix ippo mappo": {"groups": ["all"]},
 }
 # The defaults of formats 1 and 2, where an option now follows from the environment.
