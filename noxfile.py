@@ -17,6 +17,7 @@ PINNED = ["--constraint", "constraints.txt"]
 ENVIRONMENTS = {"lbforaging": "[fast]", "ipd": "", "arenas": "[fast]"}  # [fast] adds numba
 EVERYTHING = [f"--editable=packages/{name}{fast}" for name, fast in ENVIRONMENTS.items()]
 EVERYTHING += ["--editable=packages/baselines"]
+PARALLEL = ["-n2", "--dist=worksteal"]
 PEERS = Path(".nox/peers")
 PEER_PACKAGES = {
     "lbforaging": ["lbforaging==2.0.0"],
@@ -79,10 +80,18 @@ def types(session: nox.Session) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """Test all packages. Arguments after `--` go to pytest."""
+    """Test all packages, but for the slow tests. Arguments after `--` go to pytest."""
     install(session, *EVERYTHING, *GROUPS["tests"], *GROUPS["extras"])
     install(session, "--no-deps", *GROUPS["rware"])
-    session.run("python", "-m", "pytest", *(session.posargs or ["-n2", "--dist=worksteal"]))
+    session.run("python", "-m", "pytest", *(session.posargs or [*PARALLEL, "-m", "not slow"]))
+
+
+@nox.session
+def slow(session: nox.Session) -> None:
+    """Run the tests that `tests` leaves out: clusters, kills, reproductions and long training."""
+    install(session, *EVERYTHING, *GROUPS["tests"], *GROUPS["extras"])
+    install(session, "--no-deps", *GROUPS["rware"])
+    session.run("python", "-m", "pytest", *PARALLEL, "-m", "slow")
 
 
 @nox.session

@@ -14,7 +14,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        session: [lint, types, tests, docs, lowest]
+        session: [lint, types, tests, slow, docs, lowest]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

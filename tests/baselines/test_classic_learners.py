@@ -19,6 +19,7 @@ def strategies(algorithm, steps, **options):
     return learner.strategy.numpy()[:, :, 0]
 
 
+@pytest.mark.slow
 def test_minimax_q_finds_the_mixed_solution_in_both_seats_of_an_uneven_game():
     game = {"payoffs": [[3, -1, 5], [-2, 1, 5]], "column_payoffs": "zero-sum"}
     learned = strategies("minimax-q", 500, env="RepeatedMatrixGame-v0", env_options=game, gamma=0.0)
@@ -51,6 +52,7 @@ def test_two_friends_in_the_second_game_collide_for_ever(tmp_path):
     assert games.values_of(model, learned, 0.99) @ model.start == pytest.approx([-100, -100])
 
 
+@pytest.mark.slow
 def test_nash_q_agrees_on_a_random_pure_equilibrium_or_else_plays_the_mixed_one():
     chosen = strategies("nash-q", 100, env="Chicken-v0", gamma=0.0, seeds=40)[..., 0]
     assert sorted(set(map(tuple, chosen.tolist()))) == [(0, 1), (1, 0)]

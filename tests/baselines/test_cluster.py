@@ -115,6 +115,7 @@ def waiting(job, file):
     return psutil.Process(int(file.read_text()))
 
 
+@pytest.mark.slow
 def test_a_job_that_no_node_can_run_is_refused_before_anything_is_written(cluster, tmp_path):
     with pytest.raises(UserError, match="no node of the Ray cluster has a CPU"):
         sweep(tmp_path, ["trains"], ray="auto")
@@ -124,6 +125,7 @@ def test_a_job_that_no_node_can_run_is_refused_before_anything_is_written(cluste
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_a_module_that_workers_lack_is_named(two_cores, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "only_here", SimpleNamespace(Env=Fragile))
     spec = gymnasium.envs.registration.EnvSpec("OnlyHere-v0", "only_here:Env")
@@ -132,12 +134,14 @@ def test_a_module_that_workers_lack_is_named(two_cores, tmp_path, monkeypatch):
         sweep(tmp_path, ["trains"], ray="auto", env=spec.id)
 
 
+@pytest.mark.slow
 def test_when_a_stack_fails_the_others_save(two_cores, tmp_path):
     with pytest.raises(UserError, match="the game broke"):
         sweep(tmp_path, ["raises", "trains"], ray="auto", **ENDLESS)
     assert_saved(tmp_path, "trains")
 
 
+@pytest.mark.slow
 def test_a_killed_workers_stack_goes_on_and_its_last_rows_are_never_lost(
     two_cores, background, tmp_path
 ):
@@ -153,6 +157,7 @@ def test_a_killed_workers_stack_goes_on_and_its_last_rows_are_never_lost(
     assert {row["step"] for event in heard for row in event.rows} == {600}
 
 
+@pytest.mark.slow
 def test_losing_every_worker_node_changes_nothing(cluster, background, tmp_path):
     nodes, roles = [add(cluster), add(cluster)], ["waits", "waits-too"]
     job = background(roles, checkpoint_seconds=0.0)
@@ -168,6 +173,7 @@ def test_losing_every_worker_node_changes_nothing(cluster, background, tmp_path)
 
 
 @pytest.mark.parametrize("stopping", [False, True])
+@pytest.mark.slow
 def test_a_job_ends_when_no_node_is_left(cluster, background, tmp_path, monkeypatch, stopping):
     monkeypatch.setattr("marl_baselines.training.cluster.REJOIN_SECONDS", 999 * stopping)
     node = add(cluster)

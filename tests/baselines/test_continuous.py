@@ -43,6 +43,7 @@ gymnasium.register("Aiming-v0", entry_point=Aiming)
     ("algorithm", "explore"),
     [("maddpg", "gaussian"), ("maddpg", "ou+autoregressive"), ("bicnet", "ou")],
 )
+@pytest.mark.slow
 def test_they_learn_to_aim_within_each_agents_own_bounds(tmp_path, algorithm, explore):
     folder = train_tables(tmp_path, algorithm, explore=[explore], compile="off", **AIMING)
     assert final(folder)[0] > -0.04  # the best constant actions make -0.16
@@ -111,6 +112,7 @@ def test_the_number_of_weights_does_not_depend_on_the_number_of_agents():
     assert [x.shape for x in few.parameters()] == [x.shape for x in many.parameters()]
 
 
+@pytest.mark.slow
 def test_a_report_on_combat_has_its_scripted_references(tmp_path):
     options = COMBAT | {"seeds": 2, "envs": 4, "steps": 200, "batch_size": 8}
     options |= {"eval_episodes": 2, "final_episodes": 2, "eval_length": 20}

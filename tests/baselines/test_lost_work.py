@@ -79,6 +79,7 @@ def stopped(monkeypatch, at, call):
 
 
 @pytest.mark.parametrize("steps", [320, 400, 480])
+@pytest.mark.slow
 def test_a_mistaken_extension_can_be_taken_back(tmp_path, monkeypatch, steps):
     game, options = "Foraging-5x5-2p-1f-v4", {"eval_interval": 80}
     folder = trained(tmp_path / "a", "iql", game, 240, **options)

@@ -35,6 +35,7 @@ def trained(steps, **options):
 
 
 @pytest.mark.parametrize(("critics", "lookahead"), [(1, 1), (2, 1), (1, 2)])
+@pytest.mark.slow
 def test_it_finds_the_soft_optimal_policies_of_a_game_of_two_stages(critics, lookahead):
     options = {"alpha": ALPHA, "alpha_lr": 0, "gamma": GAMMA, "critics": critics, "anneal": 0.02}
     learner, _ = trained(

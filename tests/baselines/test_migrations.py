@@ -157,6 +157,7 @@ class Killed(BaseException):
 
 
 @pytest.mark.parametrize("name", ["ippo", "stateless-mf-q"])
+@pytest.mark.slow
 def test_a_kill_before_any_change_to_a_file_loses_nothing(old, tmp_path, monkeypatch, name):
     monkeypatch.setattr("marl_baselines.analysis.summary.summarise", lambda folder: "")
     logged = RunFolder(old / name).metrics()

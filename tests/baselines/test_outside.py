@@ -65,6 +65,7 @@ def test_a_users_module_ignores_its_stack_and_resumes_exactly(tmp_path, algorith
         ("shared-dqn", {"env": "PredatorPrey-v0", "env_options": {"size": 20}, "envs": 1}),
     ],
 )
+@pytest.mark.slow
 def test_every_encoder_of_every_algorithm_is_trained(algorithm, options):
     config = make_config(algorithm, network=outside.Noisy, **tiny(algorithm) | options)
     stack = Problem.of(config).stack([Run(config, config.explore[0], 0)], Backend())
@@ -161,6 +162,7 @@ def test_a_subclass_trains_as_itself_and_keeps_its_parents_options(tmp_path):
     assert make_config("qmix", env=COIN).algorithm == "qmix"
 
 
+@pytest.mark.slow
 def test_a_class_that_no_worker_can_import_trains_in_workers(tmp_path):
     class Local(outside.Dqn):
         pass

@@ -108,5 +108,6 @@ def test_the_weights_undo_the_bias_towards_rare_rewards(per_beta, is_right):
         ("qmix", {"env": "SignalGame-v0", "steps": 2500, "recurrent": True, "sequence": 2}),
     ],
 )
+@pytest.mark.slow
 def test_every_discrete_learner_with_a_replay_learns_with_it(tmp_path, algorithm, options):
     assert final(train_tables(tmp_path, algorithm, prioritised=True, **SMALL | options)) == [1]

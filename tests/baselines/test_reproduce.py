@@ -26,6 +26,7 @@ def stamps(out):
 
 
 @pytest.mark.parametrize("name", REPRODUCTIONS)
+@pytest.mark.slow
 def test_a_smoke_test_writes_pictures_and_results_and_judges_nothing(name, tmp_path):
     tasks = SOME_TASKS.get(name, ())
     results = reproduce(name, scale="smoke", out=tmp_path, tasks=tasks, threads=1, quiet=True)
@@ -36,6 +37,7 @@ def test_a_smoke_test_writes_pictures_and_results_and_judges_nothing(name, tmp_p
     assert min(np.asarray(Image.open(picture)).std() for picture in tmp_path.glob("*.png")) > 10
 
 
+@pytest.mark.slow
 def test_the_prisoners_dilemma_meets_its_marks_and_is_not_trained_twice(tmp_path):
     results = reproduce("ipd", scale="paper", out=tmp_path, quiet=True)
     assert [result["holds"] for result in results if result["holds"] is not None] == [True] * 34
@@ -46,6 +48,7 @@ def test_the_prisoners_dilemma_meets_its_marks_and_is_not_trained_twice(tmp_path
         reproduce("ipd", scale="smoke", out=tmp_path, quiet=True)
 
 
+@pytest.mark.slow
 def test_tasks_of_the_thesis_run_alone_and_add_up_under_its_own_settings(tmp_path):
     for task in ("8x8-4f", "6x6-1f-coop"):
         reproduce("thesis", scale="smoke", out=tmp_path, tasks=[task], preset="thesis", quiet=True)

@@ -47,6 +47,7 @@ class Cycling(Greedy):
 
 
 @pytest.mark.parametrize("env", ["Foraging-5x5-2p-1f-v3", "lbforaging:parallel_env"])
+@pytest.mark.slow
 def test_an_extended_run_equals_a_long_one_with_the_same_schedule(tmp_path, env):
     marl_baselines.register_strategy("cycling", Cycling)
     options = {"env": env, "explore": [*STRATEGIES[2:], "cycling"], "replay_size": 250}
@@ -58,6 +59,7 @@ def test_an_extended_run_equals_a_long_one_with_the_same_schedule(tmp_path, env)
     assert extended.experiment().config == whole.experiment().config
 
 
+@pytest.mark.slow
 def test_kills_at_any_moment_change_nothing(tmp_path, uninterrupted):
     out, rng = tmp_path / "run", np.random.default_rng(0)
     job = start_training(out)
@@ -80,6 +82,7 @@ def test_kills_at_any_moment_change_nothing(tmp_path, uninterrupted):
 
 
 @pytest.mark.parametrize(("number", "threads"), [(signal.SIGINT, 2), (signal.SIGTERM, 1)])
+@pytest.mark.slow
 def test_a_signal_saves_and_a_second_process_is_refused(tmp_path, uninterrupted, number, threads):
     out = tmp_path / "run"
     job = start_training(out, checkpoint_seconds=0.2, threads=threads)
@@ -95,6 +98,7 @@ def test_a_signal_saves_and_a_second_process_is_refused(tmp_path, uninterrupted,
     assert threads == 1 or scores(resume(out)) == scores(uninterrupted)
 
 
+@pytest.mark.slow
 def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path):
     folder = train(tmp_path / "a", final_episodes=4)
     (checkpoint,) = folder.checkpoints.iterdir()

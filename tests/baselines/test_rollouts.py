@@ -189,6 +189,7 @@ RIAL = {"epsilon_start": 0.3, "lr": 0.002, "steps": 32 * 700}  # only some seeds
 @pytest.mark.parametrize(
     ("algorithm", "options"), [("dial", {}), ("rial", RIAL), ("commnet", {"cell": "lstm"})]
 )
+@pytest.mark.slow
 def test_they_pass_a_secret_in_someone_elses_game_and_a_saved_policy_remembers(
     tmp_path, algorithm, options
 ):

@@ -166,6 +166,7 @@ def test_uneven_agents_that_leave_learn_and_never_act_illegally(tmp_path, algori
     "explore", ["epsilon", "central-epsilon+thompson", "thompson", "boltzmann"]
 )
 @pytest.mark.parametrize("algorithm", VALUES)
+@pytest.mark.slow
 def test_the_value_learners_learn_by_every_strategy_that_they_take(tmp_path, algorithm, explore):
     folder = trained(tmp_path, algorithm, env="SignalGame-v0", explore=[explore], steps=3000)
     assert final(folder) == [1]

@@ -25,6 +25,7 @@ def test_every_strategy_learns_a_tiny_cooperative_game(tmp_path, explore):
     assert final(folder) == [1.0]  # and not 2: the shared reward counts once
 
 
+@pytest.mark.slow
 def test_a_strategy_from_outside_trains_its_own_network_in_worker_processes(tmp_path):
     class Scout(Greedy):
         """Acts by a second actor, which it trains against the critic."""
@@ -77,6 +78,7 @@ def test_the_run_folder_records_the_job(tmp_path):
     assert imread(folder.curves_file).std() > 0.05
 
 
+@pytest.mark.slow
 def test_evaluation_and_workers_change_nothing_in_training(tmp_path):
     often = train(tmp_path / "often", seeds=2, eval_interval=100, threads=2)
     seldom = train(tmp_path / "seldom", first_seed=1, eval_interval=10_000)

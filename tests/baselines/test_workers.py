@@ -19,6 +19,7 @@ def test_when_a_stack_fails_the_others_save_and_no_more_begin(tmp_path, role, er
 
 
 @pytest.mark.filterwarnings("ignore:A worker (stopped|was restarted)")
+@pytest.mark.slow
 def test_a_worker_that_loky_replaces_for_its_size_takes_the_next_stack(tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(
         "import loky.process_executor as executor\n"
@@ -31,6 +32,7 @@ def test_a_worker_that_loky_replaces_for_its_size_takes_the_next_stack(tmp_path,
 
 
 @pytest.mark.parametrize("stopped_by_user", [False, True])
+@pytest.mark.slow
 def test_an_error_in_reporting_stops_the_stacks_and_comes_first(tmp_path, stopped_by_user):
     folder, heard = RunFolder(tmp_path), []
     if stopped_by_user:

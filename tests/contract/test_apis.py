@@ -78,6 +78,7 @@ def test_ids_are_in_pettingzoos_registries(subject):
 
 
 @pytest.mark.adapters
+@pytest.mark.slow
 def test_heavy_libraries_are_imported_only_when_used(subject):
     program = f"""
 import sys, gymnasium

@@ -48,6 +48,7 @@ def test_every_interface_draws_the_same_frame(subject, mode):
 
 
 @pytest.mark.adapters
+@pytest.mark.slow
 def test_frames_need_no_display_and_a_window_says_that_it_does(subject):
     program = f"""
 import gymnasium, sys
